@@ -1,0 +1,36 @@
+#include "base/error.h"
+
+#include <filesystem>
+
+namespace costd {
+
+Error CurrentError() {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::bad_alloc&) {
+    return {ErrorKind::kTooLarge, "out of memory; use smaller dimensions or a larger machine"};
+  } catch (const std::filesystem::filesystem_error& error) {
+    return {ErrorKind::kEnvironment, error.what()};
+  } catch (const std::exception& error) {
+    return {ErrorKind::kInternal, fmt::format("a fault in costd: {}", error.what())};
+  }
+}
+
+int ExitStatus(ErrorKind kind) {
+  switch (kind) {
+    case ErrorKind::kBadInput:
+    case ErrorKind::kNotFound:
+    case ErrorKind::kTooLarge:
+      return 2;
+    case ErrorKind::kCancelled:
+      return 130;
+    case ErrorKind::kEnvironment:
+    case ErrorKind::kInternal:
+      break;
+  }
+  return 3;
+}
+
+}  // namespace costd

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+namespace costd {
+
+// Replaces bytes that are not UTF-8 with U+FFFD. Protobuf and JSON accept nothing else.
+std::string ValidUtf8(std::string_view text);
+
+// Spells out control characters, so that a name cannot steer a terminal.
+std::string Printable(std::string_view text);
+
+std::string Lowercase(std::string_view text);
+std::string Join(const std::vector<std::string>& parts, std::string_view separator);
+std::vector<std::string> Split(std::string_view text, char separator);
+
+// The whole text as a decimal integer.
+std::optional<int64_t> ParseInt(std::string_view text);
+
+// Three significant digits, in decimal units: "112 MB", "4.09 G", "18.3 ms".
+std::string FormatBytes(int64_t bytes);
+std::string FormatCount(int64_t count);
+std::string FormatMicroseconds(double microseconds);
+
+// Hands out names that differ from all earlier ones: "a", "a#2", "a#3".
+class UniqueNames {
+ public:
+  std::string Claim(const std::string& wanted);
+
+ private:
+  std::unordered_map<std::string, int> uses_;
+};
+
+}  // namespace costd

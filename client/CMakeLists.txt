@@ -1,0 +1,12 @@
+costd_library(costd_client
+  SOURCES cpp/client.cc cpp/model_source.cc cpp/npy.cc cpp/program_json.cc
+  PUBLIC costd_base costd_rpc
+  PRIVATE costd_ir costd_onnx_split nlohmann_json::nlohmann_json)
+
+costd_library(costd_costctl_text
+  SOURCES costctl/listings.cc costctl/progress_line.cc costctl/report_text.cc costctl/table.cc
+  PUBLIC costd_base costd_messages)
+
+costd_executable(costctl
+  SOURCES costctl/commands.cc costctl/main.cc costctl/model_flags.cc costctl/session.cc
+  LINK costd_client costd_costctl_text costd_server_flags spdlog::spdlog)

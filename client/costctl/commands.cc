@@ -1,0 +1,156 @@
+#include "client/costctl/commands.h"
+
+#include <google/protobuf/json/json.h>
+
+#include <deque>
+#include <iostream>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "client/costctl/listings.h"
+#include "client/costctl/progress_line.h"
+#include "client/costctl/report_text.h"
+#include "client/costctl/table.h"
+#include "client/cpp/npy.h"
+
+namespace costd {
+namespace {
+
+namespace fs = std::filesystem;
+
+void Print(const CommandFlags& flags, const google::protobuf::Message& reply, std::string text) {
+  if (flags.json) {
+    google::protobuf::json::PrintOptions options;
+    options.add_whitespace = true;
+    options.always_print_fields_with_no_presence = true;
+    options.preserve_proto_field_names = true;
+    text.clear();
+    const auto status = google::protobuf::json::MessageToJsonString(reply, &text, options);
+    if (!status.ok()) Fail(ErrorKind::kInternal, "cannot print the reply: {}", status.message());
+  }
+  if (!(std::cout << text << std::flush)) FailOnFile("write", "standard output");
+}
+
+void PrintNotices(const google::protobuf::RepeatedPtrField<std::string>& notices) {
+  for (const std::string& notice : notices) std::cerr << "notice: " << Printable(notice) << '\n';
+}
+
+void PrintReport(const CommandFlags& flags, const v1::CostReport& report) {
+  PrintNotices(report.notices());
+  Print(flags, report, ReportText(report, flags.top));
+}
+
+v1::Workload UploadWorkload(Client& client, const ModelFlags& flags, Weights weights) {
+  v1::Workload workload = ParseModelFlags(flags);
+  const ProgressLine progress;
+  progress.Show("Reading the model");
+  workload.MergeFrom(client.Upload(flags.model, weights));
+  return workload;
+}
+
+// Shows progress while `job` runs.
+template <typename Job>
+auto WithProgress(JobObserver observer, const Job& job) {
+  const ProgressLine line;
+  observer.on_progress = [&](const v1::Progress& progress) { line.Show(progress); };
+  return job(observer);
+}
+
+// Joins pages until there are `limit` rows.
+template <typename Request, typename Response>
+Response ReadPages(Client& client, Response (Client::*method)(const Request&), Request request,
+                   int (Response::*row_count)() const, int limit) {
+  Response all;
+  do {
+    request.set_page_size(limit - (all.*row_count)());
+    request.set_page_token(all.next_page_token());
+    all.clear_next_page_token();
+    all.MergeFrom((client.*method)(request));
+  } while (!all.next_page_token().empty() && (all.*row_count)() < limit);
+  return all;
+}
+
+}  // namespace
+
+void MeasureCommand(Client& client, const CommandFlags& flags) {
+  // Opened first, so that a bad path costs no measurement.
+  std::optional<AtomicFile> trace;
+  if (!flags.trace_path.empty()) trace.emplace(flags.trace_path);
+  v1::MeasureRequest request;
+  *request.mutable_workload() = UploadWorkload(client, flags.model, Weights::kUpload);
+  request.set_name(
+      ValidUtf8(flags.name.empty() ? fs::path(flags.model.model).filename().string() : flags.name));
+  request.set_budget_seconds(flags.budget_seconds);
+  request.set_include_trace(trace.has_value());
+  request.set_include_samples(flags.samples);
+  const v1::CostReport report =
+      WithProgress({.on_trace = [&](std::string_view chunk) { trace.value().Write(chunk); }},
+                   [&](const JobObserver& observer) { return client.Measure(request, observer); });
+  if (trace) trace->Commit();
+  PrintReport(flags, report);
+}
+
+void RunCommand(Client& client, const CommandFlags& flags) {
+  v1::RunRequest request;
+  *request.mutable_workload() = UploadWorkload(client, flags.model, Weights::kUpload);
+  std::deque<AtomicFile> files;
+  Table table({{"file"}, {"output"}, {"dtype"}, {"shape"}});
+  const auto open_files = [&](const v1::RunSummary& summary) {
+    for (const v1::TensorInfo& output : summary.outputs()) {
+      const fs::path path =
+          fs::path(flags.output_folder) / fmt::format("output_{}.npy", files.size());
+      files.emplace_back(path).Write(NpyHeader(output));
+      table.AddRow({path.string(), output.name(), output.dtype(), ShapeText(output)});
+    }
+  };
+  const v1::RunSummary summary = WithProgress(
+      {.on_summary = open_files,
+       .on_output = [&](int index, std::string_view chunk) { files.at(index).Write(chunk); }},
+      [&](const JobObserver& observer) { return client.Run(request, observer); });
+  for (AtomicFile& file : files) file.Commit();
+  PrintNotices(summary.notices());
+  Print(flags, summary, table.Render());
+}
+
+void ListCommand(Client& client, const CommandFlags& flags) {
+  const std::string& model = flags.model.model;
+  const std::string program_id =
+      model.empty() ? "" : client.Upload(model, Weights::kSkip).program_id();
+  if (flags.op.empty()) {
+    v1::ListMeasurementsRequest request;
+    request.set_program_id(program_id);
+    const auto response = ReadPages(client, &Client::ListMeasurements, request,
+                                    &v1::ListMeasurementsResponse::measurements_size, flags.limit);
+    Print(flags, response, ListingText(response));
+    return;
+  }
+  v1::LookupOpRequest request;
+  request.set_program_id(program_id);
+  request.set_op(ValidUtf8(flags.op));
+  request.set_inputs(ValidUtf8(flags.op_inputs));
+  request.set_include_samples(flags.samples);
+  const auto response = ReadPages(client, &Client::LookupOp, request,
+                                  &v1::LookupOpResponse::records_size, flags.limit);
+  Print(flags, response, ListingText(response));
+}
+
+void ShowCommand(Client& client, const CommandFlags& flags) {
+  if (const std::optional<int64_t> id = ParseInt(flags.model.model)) {
+    v1::GetMeasurementRequest request;
+    request.set_id(*id);
+    request.set_include_samples(flags.samples);
+    PrintReport(flags, client.GetMeasurement(request));
+    return;
+  }
+  v1::LookupProgramRequest request;
+  *request.mutable_workload() = UploadWorkload(client, flags.model, Weights::kSkip);
+  request.set_include_samples(flags.samples);
+  PrintReport(flags, client.LookupProgram(request));
+}
+
+void DevicesCommand(Client& client, const CommandFlags& flags) {
+  const v1::ListDevicesResponse response = client.ListDevices();
+  Print(flags, response, ListingText(response));
+}
+
+}  // namespace costd

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+
+#include "client/costctl/model_flags.h"
+#include "client/cpp/client.h"
+
+namespace costd {
+
+// The flags of all commands; each reads its own.
+struct CommandFlags {
+  ModelFlags model;
+  bool json = false;
+  bool samples = false;
+  size_t top = 10;
+  double budget_seconds = 0;
+  std::string name;
+  std::string trace_path;
+  std::string output_folder;
+  std::string op;
+  std::string op_inputs;
+  int limit = 50;
+};
+
+// Each prints its result to stdout and its notices to stderr, or throws.
+void MeasureCommand(Client& client, const CommandFlags& flags);
+void RunCommand(Client& client, const CommandFlags& flags);
+void ListCommand(Client& client, const CommandFlags& flags);
+void ShowCommand(Client& client, const CommandFlags& flags);
+void DevicesCommand(Client& client, const CommandFlags& flags);
+
+}  // namespace costd

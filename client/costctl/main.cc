@@ -1,0 +1,169 @@
+#include <cstdlib>
+#include <iostream>
+#include <map>
+
+#include "base/text.h"
+#include "client/costctl/commands.h"
+#include "client/costctl/session.h"
+#include "server/flags.h"
+#include "server/worker.h"
+
+namespace costd {
+namespace {
+
+using Command = void (*)(Client&, const CommandFlags&);
+
+constexpr const char* kModelHelp =
+    "An .onnx file, a costd.v1.Program as .json, or a built-in name: demo, resnet50";
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "costctl " COSTD_VERSION);
+    app_.fallthrough()->require_subcommand(0, 1);
+    app_.footer("Example:\n  costctl measure resnet50 --dim batch=8");
+    app_.add_flag("--json", flags_.json, "Print the reply as JSON");
+    CLI::Option* server =
+        app_.add_option("--server", address_,
+                        "Ask a running costd, at HOST:PORT or unix:PATH. Also COSTD_SERVER")
+            ->type_name("ADDR");
+    for (CLI::Option* flag : AddServerFlags(app_, options_)) {
+      flag->group("Without a server")->excludes(server);
+    }
+    AddMeasure();
+    AddRun();
+    AddList();
+    AddShow();
+    Add("devices", "Show where the server can measure", "devices", DevicesCommand);
+  }
+
+  int Run(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::Success& request) {
+      return app_.exit(request);
+    } catch (const CLI::ParseError& error) {
+      BadInput("{}; see costctl --help", error.what());
+    }
+    if (app_.get_subcommands().empty()) {
+      std::cerr << app_.help();
+      return ExitStatus(ErrorKind::kBadInput);
+    }
+    const char* default_address = std::getenv("COSTD_SERVER");
+    if (address_.empty() && options_.store.empty() && default_address != nullptr) {
+      address_ = default_address;
+    }
+    Session session(address_, options_);
+    commands_.at(app_.get_subcommands().front())(session.client(), flags_);
+    return 0;
+  }
+
+ private:
+  CLI::App& Add(const char* name, const char* summary, const std::string& example, Command run) {
+    CLI::App* command = app_.add_subcommand(name, summary);
+    command->footer("Also --db, --server and --json: see costctl --help.\n\nExample:\n  costctl " +
+                    example);
+    commands_[command] = run;
+    return *command;
+  }
+
+  void AddModelFlags(CLI::App& command, const std::string& name, const std::string& help) {
+    ModelFlags& model = flags_.model;
+    command.add_option(name, model.model, help)->required()->type_name("");
+    const auto repeated = [&](const char* flag, auto& values, const char* form, const char* text) {
+      command.add_option(flag, values, text)->type_name(form)->allow_extra_args(false);
+    };
+    repeated("--dim", model.dims, "NAME=N", "Bind a symbolic dimension, as in batch=8");
+    repeated("--shape", model.shapes, "NAME=AxB", "Bind a whole input, as in x=1x3x224x224");
+    repeated("--input", model.inputs, "NAME=F.npy", "Give an input's data. The rest are seeded");
+    command.add_option("--threads", model.threads, "Default: the cores that the process may use")
+        ->type_name("N")
+        ->check(CLI::Range(1, 1024).description(""));
+    command.add_option("--device", model.device, "Default: cpu")->type_name("ID");
+    command.add_option("--engine", model.engine, "Default: costd")->type_name("NAME");
+    command.add_option("--dtype", model.dtype, "Default: f32")->type_name("NAME");
+  }
+
+  void AddSamplesFlag(CLI::App& command) {
+    command.add_flag("--samples", flags_.samples, "With --json, include the raw samples");
+  }
+
+  void AddReportFlags(CLI::App& command) {
+    command.add_option("--top", flags_.top, "How many ops to show, or 0 for all. Default: 10")
+        ->type_name("N")
+        ->check(CLI::Range(0, INT32_MAX).description(""));
+    AddSamplesFlag(command);
+  }
+
+  void AddMeasure() {
+    CLI::App& command = Add("measure", "Run a model, time it op by op, and store the result",
+                            "measure bert.onnx --dim batch=8 --dim seq=128", MeasureCommand);
+    AddModelFlags(command, "MODEL", kModelHelp);
+    command.add_option("--trace", flags_.trace_path, "Write a Chrome trace, for Perfetto")
+        ->type_name("FILE");
+    command
+        .add_option("--budget", flags_.budget_seconds,
+                    "How long to sample, unless times settle sooner. Default: 3")
+        ->type_name("SECONDS")
+        ->check(CLI::Range(1e-3, 1e9).description(""));
+    command.add_option("--name", flags_.name, "For listings. Default: the file's name");
+    AddReportFlags(command);
+  }
+
+  void AddRun() {
+    CLI::App& command = Add("run", "Compute a model's outputs",
+                            "run model.onnx --input x=x.npy --output-dir out", RunCommand);
+    AddModelFlags(command, "MODEL", kModelHelp);
+    command.add_option("--output-dir", flags_.output_folder, "Where to write output_0.npy, ...")
+        ->type_name("FOLDER")
+        ->required();
+  }
+
+  void AddList() {
+    CLI::App& command = Add("list", "List stored measurements, or the timings of one op",
+                            "list --op Conv --inputs 1x64x56x56", ListCommand);
+    command.add_option("MODEL", flags_.model.model, "Only those of this model")->type_name("");
+    CLI::Option* op =
+        command.add_option("--op", flags_.op, "List this op type's timings")->type_name("TYPE");
+    command
+        .add_option("--inputs", flags_.op_inputs,
+                    "Only with these leading input shapes, joined by ';'")
+        ->type_name("SHAPES")
+        ->needs(op);
+    command.add_option("--limit", flags_.limit, "How many rows. Default: 50")
+        ->type_name("N")
+        ->check(CLI::Range(1, INT32_MAX).description(""));
+    AddSamplesFlag(command);
+  }
+
+  void AddShow() {
+    CLI::App& command = Add("show", "Show a stored measurement, and run nothing",
+                            "show resnet50 --dim batch=8", ShowCommand);
+    AddModelFlags(command, "ID",
+                  "A measurement's number, or a model for its newest one on this device");
+    AddReportFlags(command);
+  }
+
+  CLI::App app_{"Tells what a neural-network program costs, and how far to trust the answer.",
+                "costctl"};
+  CommandFlags flags_;
+  ServerOptions options_;
+  std::string address_;
+  std::map<const CLI::App*, Command> commands_;
+};
+
+}  // namespace
+}  // namespace costd
+
+int main(int argc, char** argv) {
+  if (const std::optional<int> status = costd::RunWorkerIfAsked(argc, argv)) return *status;
+  try {
+    return costd::CommandLine().Run(argc, argv);
+  } catch (...) {
+    const costd::Error error = costd::CurrentError();
+    std::cerr << (error.kind() == costd::ErrorKind::kCancelled
+                      ? "costctl: interrupted\n"
+                      : "costctl: error: " + costd::Printable(error.what()) + "\n");
+    return costd::ExitStatus(error.kind());
+  }
+}

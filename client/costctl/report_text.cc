@@ -1,0 +1,140 @@
+#include "client/costctl/report_text.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.h"
+#include "client/costctl/table.h"
+
+namespace costd {
+namespace {
+
+constexpr size_t kWidestName = 36;
+
+// Some ops, added up.
+struct Group {
+  int kernels = 0;
+  v1::Interval time_us;
+  double flops = 0;
+  double bytes = 0;
+
+  // Ops' errors move together, so their bounds add too.
+  void Add(const v1::OpCost& op) {
+    ++kernels;
+    time_us.set_value(time_us.value() + op.time_us().value());
+    time_us.set_low(time_us.low() + op.time_us().low());
+    time_us.set_high(time_us.high() + op.time_us().high());
+    flops += static_cast<double>(op.flops());
+    bytes += static_cast<double>(op.bytes());
+  }
+};
+
+// Billions a second.
+std::string Rate(double amount, double microseconds) {
+  const double rate = amount / microseconds / 1000;
+  return amount == 0 ? "-" : fmt::format("{:.{}f}", rate, rate < 1 ? 2 : 1);
+}
+
+std::vector<Table::Column> WithCostColumns(std::vector<Table::Column> columns) {
+  for (const char* title : {"time", "+/-", "share", "GFLOP/s", "GB/s"})
+    columns.push_back(Right(title));
+  return columns;
+}
+
+std::vector<std::string> WithCosts(std::vector<std::string> cells, const Group& group,
+                                   double all_us) {
+  const double time = group.time_us.value();
+  cells.insert(cells.end(),
+               {FormatMicroseconds(time),
+                fmt::format("{:.0f}%", 50 * (group.time_us.high() - group.time_us.low()) / time),
+                fmt::format("{:.1f}%", 100 * time / all_us), Rate(group.flops, time),
+                Rate(group.bytes, time)});
+  return cells;
+}
+
+std::string SourceText(v1::Source source) {
+  return Lowercase(v1::Source_Name(source).substr(std::string_view("SOURCE_").size()));
+}
+
+std::string Headline(const v1::CostReport& report) {
+  return fmt::format(
+      "{}: {}\n"
+      "{}; engine {} {}\n\n"
+      "  time    {:<8}  90% interval {}; {}, {} samples\n"
+      "  memory  {:<8}  {} of weights and {} of activations; the whole process held {}\n"
+      "  work    {:<8}  FLOPs, at {} GFLOP/s; {} MACs, {} parameters\n",
+      Printable(report.name()), Printable(InputsText(report)), Printable(report.device()),
+      Printable(report.engine()), Printable(report.engine_version()),
+      FormatMicroseconds(report.time_us().value()), RangeText(report.time_us()),
+      SourceText(report.source()), report.samples(), FormatBytes(report.peak_bytes()),
+      FormatBytes(report.memory().weight_bytes()), FormatBytes(report.memory().arena_bytes()),
+      FormatBytes(report.memory().process_bytes()), FormatCount(report.flops()),
+      Rate(static_cast<double>(report.flops()), report.time_us().value()),
+      FormatCount(report.macs()), FormatCount(report.param_count()));
+}
+
+std::string DearestOps(const v1::CostReport& report, size_t top, double all_us) {
+  std::vector<const v1::OpCost*> ops;
+  for (const v1::OpCost& op : report.ops()) ops.push_back(&op);
+  std::ranges::stable_sort(ops, std::greater(),
+                           [](const auto* op) { return op->time_us().value(); });
+  if (top > 0 && top < ops.size()) ops.resize(top);
+
+  auto columns = WithCostColumns({{.title = "op", .widest = kWidestName}, {"type"}, {"output"}});
+  Table table(columns);
+  for (const v1::OpCost* op : ops) {
+    Group one;
+    one.Add(*op);
+    std::string type = op->type();
+    for (const std::string& fused : Split(op->signature().fused(), ';')) {
+      if (!fused.empty()) type += "+" + fused.substr(0, fused.find('('));
+    }
+    table.AddRow(WithCosts({op->name(), type, op->signature().outputs()}, one, all_us));
+  }
+  return fmt::format("\nDearest ops ({} of {})\n{}", ops.size(), report.ops_size(), table.Render());
+}
+
+std::string OpsByType(const v1::CostReport& report, double all_us) {
+  std::map<std::string, Group> groups;
+  for (const v1::OpCost& op : report.ops()) groups[op.type()].Add(op);
+  std::vector<std::pair<std::string, Group>> sorted(groups.begin(), groups.end());
+  std::ranges::stable_sort(sorted, std::greater(),
+                           [](const auto& entry) { return entry.second.time_us.value(); });
+  Table table(WithCostColumns({{"type"}, Right("ops")}));
+  for (const auto& [type, group] : sorted) {
+    table.AddRow(WithCosts({type, std::to_string(group.kernels)}, group, all_us));
+  }
+  return "\nBy op type\n" + table.Render();
+}
+
+}  // namespace
+
+std::string ReportText(const v1::CostReport& report, size_t top) {
+  double all_us = 0;
+  for (const v1::OpCost& op : report.ops()) all_us += op.time_us().value();
+  return Headline(report) + DearestOps(report, top, all_us) + OpsByType(report, all_us) +
+         fmt::format(
+             "\nOps were timed in separate runs, and add up to {:.1f}% of the total. "
+             "Stored as measurement {}.\n",
+             100 * report.op_sum_ratio(), report.id());
+}
+
+std::string RangeText(const v1::Interval& time_us) {
+  return FormatMicroseconds(time_us.low()) + " to " + FormatMicroseconds(time_us.high());
+}
+
+std::string InputsText(const v1::CostReport& report) {
+  std::vector<std::string> inputs;
+  for (const v1::TensorInfo& input : report.inputs())
+    inputs.push_back(input.name() + " " + ShapeText(input));
+  return inputs.empty() ? "no inputs" : Join(inputs, ", ");
+}
+
+std::string ShapeText(const v1::TensorInfo& tensor) {
+  return tensor.shape().empty() ? "scalar" : fmt::to_string(fmt::join(tensor.shape(), "x"));
+}
+
+}  // namespace costd

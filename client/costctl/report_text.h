@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "costd/v1/report.pb.h"
+
+namespace costd {
+
+// A report for people, with its `top` dearest ops; 0 shows them all.
+std::string ReportText(const v1::CostReport& report, size_t top);
+
+// "17.9 ms to 18.6 ms".
+std::string RangeText(const v1::Interval& time_us);
+// "ids 1x128, mask 1x128".
+std::string InputsText(const v1::CostReport& report);
+std::string ShapeText(const v1::TensorInfo& tensor);
+
+}  // namespace costd

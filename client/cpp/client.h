@@ -1,0 +1,68 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "base/error.h"
+#include "costd/v1/device.pb.h"
+#include "costd/v1/execution.pb.h"
+#include "costd/v1/lookup.pb.h"
+
+namespace grpc {
+class Channel;
+}
+
+namespace costd {
+
+enum class Weights : uint8_t { kUpload, kSkip };
+
+// Any of them may be empty. They are called on the caller's thread, and may throw.
+struct JobObserver {
+  std::function<void(const v1::Progress&)> on_progress;
+  // Measure, if the request asks for a trace.
+  std::function<void(std::string_view chunk)> on_trace;
+  // Run: first the summary, then each output's bytes in order.
+  std::function<void(const v1::RunSummary&)> on_summary;
+  std::function<void(int index, std::string_view chunk)> on_output;
+};
+
+// A client of costd.v1.CostService. Calls block, and throw costd::Error. Thread-safe.
+//
+//   Client client("localhost:7470");
+//   v1::MeasureRequest request;
+//   *request.mutable_workload() = client.Upload("model.onnx");
+//   (*request.mutable_workload()->mutable_dims())["batch"] = 8;
+//   double microseconds = client.Measure(request).time_us().value();
+class Client {
+ public:
+  // HOST:PORT or unix:PATH. It connects on the first call.
+  explicit Client(const std::string& address);
+  explicit Client(const std::shared_ptr<grpc::Channel>& channel, std::string address = "");
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+  ~Client();
+
+  // Sends an .onnx file, a Program as .json or a built-in name, and those of its weight files that
+  // exist and that the server lacks. The result names them all; add dims, inputs and so on.
+  v1::Workload Upload(const std::string& model, Weights weights = Weights::kUpload);
+
+  v1::CostReport Measure(const v1::MeasureRequest& request, const JobObserver& observer = {});
+  v1::RunSummary Run(const v1::RunRequest& request, const JobObserver& observer);
+
+  v1::CostReport GetMeasurement(const v1::GetMeasurementRequest& request);
+  v1::CostReport LookupProgram(const v1::LookupProgramRequest& request);
+  v1::LookupOpResponse LookupOp(const v1::LookupOpRequest& request);
+  v1::ListMeasurementsResponse ListMeasurements(const v1::ListMeasurementsRequest& request);
+  v1::ListDevicesResponse ListDevices();
+
+  // Ends the calls in flight, and all later ones, with ErrorKind::kCancelled.
+  void Cancel();
+
+ private:
+  class Connection;
+  std::unique_ptr<Connection> connection_;
+};
+
+}  // namespace costd

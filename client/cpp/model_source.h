@@ -1,0 +1,30 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "costd/v1/upload.pb.h"
+
+namespace costd {
+
+// A model as a user names it, read into what is uploaded: its graph, without its large weights.
+class ModelSource {
+ public:
+  // An .onnx file, a costd.v1.Program as JSON, or the name of a built-in model.
+  explicit ModelSource(const std::string& model);
+
+  v1::ProgramFormat format() const { return format_; }
+  const std::string& graph() const { return graph_; }
+
+  // Where a weight file that the graph names is, or nothing if it is missing. Throws if the name,
+  // or a link, leads out of the model's folder.
+  std::optional<std::filesystem::path> FindWeightFile(const std::string& name) const;
+
+ private:
+  std::filesystem::path path_;
+  v1::ProgramFormat format_ = v1::PROGRAM_FORMAT_BUILTIN;
+  std::string graph_;
+};
+
+}  // namespace costd

@@ -1,0 +1,46 @@
+function(costd_configure_target name)
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    # These misfire inside the standard library once it is inlined.
+    set(noisy_gcc_warnings -Wno-dangling-reference -Wno-free-nonheap-object -Wno-array-bounds
+                           -Wno-stringop-overflow -Wno-stringop-overread -Wno-maybe-uninitialized)
+  endif()
+  # Designated initialisers leave fields at their defaults on purpose.
+  target_compile_options(${name} PRIVATE -Wall -Wextra -Wno-missing-field-initializers
+                                         ${noisy_gcc_warnings})
+endfunction()
+
+# costd_library(NAME SOURCES ... [PUBLIC ...] [PRIVATE ...])
+function(costd_library name)
+  cmake_parse_arguments(arg "" "" "SOURCES;PUBLIC;PRIVATE" ${ARGN})
+  add_library(${name} STATIC ${arg_SOURCES})
+  target_link_libraries(${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+  costd_configure_target(${name})
+endfunction()
+
+# costd_executable(NAME SOURCES ... LINK ...)
+function(costd_executable name)
+  cmake_parse_arguments(arg "" "" "SOURCES;LINK" ${ARGN})
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE ${arg_LINK})
+  target_link_options(${name} PRIVATE LINKER:--as-needed)
+  costd_configure_target(${name})
+endfunction()
+
+# costd_proto_library(NAME [GRPC] PROTOS ... [LINK ...]), with paths relative to proto/.
+function(costd_proto_library name)
+  cmake_parse_arguments(arg "GRPC" "" "PROTOS;LINK" ${ARGN})
+  set(out ${PROJECT_BINARY_DIR}/generated)
+  file(MAKE_DIRECTORY ${out})
+  add_library(${name} STATIC)
+  target_include_directories(${name} SYSTEM PUBLIC ${out})
+  target_link_libraries(${name} PUBLIC protobuf::libprotobuf ${arg_LINK})
+  set(common TARGET ${name} PROTOS ${arg_PROTOS} IMPORT_DIRS ${PROJECT_SOURCE_DIR}/proto
+             PROTOC_OUT_DIR ${out})
+  protobuf_generate(${common})
+  if(arg_GRPC)
+    protobuf_generate(${common} LANGUAGE grpc GENERATE_EXTENSIONS .grpc.pb.h .grpc.pb.cc
+                      PLUGIN "protoc-gen-grpc=\$<TARGET_FILE:gRPC::grpc_cpp_plugin>")
+    target_link_libraries(${name} PUBLIC gRPC::grpc++)
+  endif()
+endfunction()

@@ -1,0 +1,82 @@
+#include "cost/report.h"
+
+#include "base/text.h"
+#include "cost/signature.h"
+#include "profiler/chrome_trace.h"
+#include "profiler/statistics.h"
+#include "runtime/ops/registry.h"
+
+namespace costd {
+namespace {
+
+v1::OpCost DescribeKernel(const Program& program, const Node& node, UniqueNames& names) {
+  v1::OpCost op;
+  const Origin* dearest = node.DearestOrigin();
+  op.set_name(names.Claim(dearest != nullptr ? dearest->name : node.name));
+  op.set_type(dearest != nullptr ? dearest->op : node.op);
+  Work work;
+  for (const Origin& origin : node.origins) {
+    op.add_nodes(origin.name);
+    work += origin.work;
+  }
+  op.set_macs(work.macs);
+  op.set_flops(work.flops);
+  op.set_bytes(BytesMoved(program, node));
+  *op.mutable_signature() = SignatureOf(program, node);
+  return op;
+}
+
+}  // namespace
+
+v1::Interval MeasuredInterval(std::span<const float> samples_us) {
+  const TimeEstimate estimate = Summarize(samples_us);
+  v1::Interval interval;
+  interval.set_value(estimate.value);
+  interval.set_low(estimate.low);
+  interval.set_high(estimate.high);
+  return interval;
+}
+
+v1::CostReport MeasuredReport(const Executable& executable, const Profile& profile) {
+  v1::CostReport report;
+  report.set_source(v1::SOURCE_MEASURED);
+  report.set_samples(static_cast<int>(profile.total_us.size()));
+  report.set_runs_per_sample(profile.runs_per_sample);
+  report.mutable_samples_us()->Assign(profile.total_us.begin(), profile.total_us.end());
+  *report.mutable_time_us() = MeasuredInterval(profile.total_us);
+  report.mutable_memory()->set_weight_bytes(executable.weight_bytes());
+  report.mutable_memory()->set_arena_bytes(executable.arena_bytes());
+  report.set_peak_bytes(executable.weight_bytes() + executable.arena_bytes());
+
+  UniqueNames names;
+  double sum_us = 0;
+  for (size_t step = 0; step < executable.step_count(); ++step) {
+    const std::vector<float>& samples = profile.step_us[step];
+    v1::OpCost& op = *report.add_ops();
+    op = DescribeKernel(executable.program(), executable.node(step), names);
+    op.set_impl(executable.impl(step));
+    op.set_source(v1::SOURCE_MEASURED);
+    op.mutable_samples_us()->Assign(samples.begin(), samples.end());
+    *op.mutable_time_us() = MeasuredInterval(samples);
+    sum_us += op.time_us().value();
+  }
+  report.set_op_sum_ratio(sum_us / report.time_us().value());
+  return report;
+}
+
+std::string TraceOf(const v1::CostReport& report, const Profile& profile) {
+  std::vector<TraceLabel> labels;
+  for (const v1::OpCost& op : report.ops()) {
+    labels.push_back({op.name(),
+                      op.type(),
+                      {{"nodes", Join({op.nodes().begin(), op.nodes().end()}, ", ")},
+                       {"impl", op.impl()},
+                       {"inputs", op.signature().inputs()},
+                       {"outputs", op.signature().outputs()},
+                       {"flops", std::to_string(op.flops())},
+                       {"bytes", std::to_string(op.bytes())}}});
+  }
+  return ChromeTrace(profile, labels, report.name(), report.device());
+}
+
+}  // namespace costd

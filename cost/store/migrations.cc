@@ -1,0 +1,111 @@
+#include "cost/store/migrations.h"
+
+#include <array>
+
+#include "base/error.h"
+
+namespace costd {
+namespace {
+
+// "COST".
+constexpr int64_t kApplicationId = 0x434F5354;
+
+constexpr const char* kFirstSchema = R"sql(
+-- The cost key is a row of `targets` and a row of `kernels`.
+CREATE TABLE targets (
+  id INTEGER PRIMARY KEY,
+  device TEXT NOT NULL,
+  threads INTEGER NOT NULL,
+  engine TEXT NOT NULL,
+  engine_version TEXT NOT NULL,
+  UNIQUE (device, threads, engine, engine_version)
+) STRICT;
+
+CREATE TABLE kernels (
+  id INTEGER PRIMARY KEY,
+  op TEXT NOT NULL,
+  inputs TEXT NOT NULL,
+  dtype TEXT NOT NULL,
+  outputs TEXT NOT NULL,
+  attrs TEXT NOT NULL,
+  fused TEXT NOT NULL,
+  layout TEXT NOT NULL,
+  UNIQUE (op, inputs, dtype, outputs, attrs, fused, layout)
+) STRICT;
+
+CREATE TABLE programs (
+  id TEXT PRIMARY KEY,
+  format INTEGER NOT NULL,  -- a costd.v1.ProgramFormat
+  source BLOB NOT NULL      -- the graph as uploaded
+) STRICT;
+
+CREATE TABLE measurements (
+  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  target_id INTEGER NOT NULL REFERENCES targets,
+  program_id TEXT NOT NULL REFERENCES programs,
+  workload TEXT NOT NULL,
+  name TEXT NOT NULL,
+  created_unix_s INTEGER NOT NULL,
+  time_us REAL NOT NULL,
+  low_us REAL NOT NULL,
+  high_us REAL NOT NULL,
+  samples_us BLOB NOT NULL,  -- little-endian f32, in the order taken
+  details BLOB NOT NULL      -- a costd.v1.CostReport with the fields that have no column
+) STRICT;
+CREATE INDEX measurements_by_workload ON measurements (program_id, workload, target_id);
+
+CREATE TABLE kernel_times (
+  id INTEGER PRIMARY KEY,    -- rises in the order that a measurement's kernels run
+  measurement_id INTEGER NOT NULL REFERENCES measurements ON DELETE CASCADE,
+  kernel_id INTEGER NOT NULL REFERENCES kernels,
+  type TEXT NOT NULL,
+  impl TEXT NOT NULL,
+  time_us REAL NOT NULL,
+  low_us REAL NOT NULL,
+  high_us REAL NOT NULL,
+  samples_us BLOB NOT NULL,
+  details BLOB NOT NULL      -- a costd.v1.OpCost with the fields that have no column
+) STRICT;
+CREATE INDEX kernel_times_by_measurement ON kernel_times (measurement_id);
+CREATE INDEX kernel_times_by_kernel ON kernel_times (kernel_id);
+)sql";
+
+int64_t CheckedVersion(sqlite::Database& database, int64_t newest) {
+  // One statement, so that it sees one state while another process creates the store.
+  sqlite::Rows state = database.Query(
+      "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) "
+      "FROM pragma_application_id, pragma_user_version");
+  state.Next();
+  const int64_t version = state.Int(1);
+  const bool empty = state.Int(0) == 0 && version == 0 && state.Int(2) == 0;
+  if (!empty && (state.Int(0) != kApplicationId || version < 1)) {
+    BadInput("'{}' is not a costd store; name another file with --db", database.path().string());
+  }
+  if (version > newest) {
+    BadInput("the store '{}' has version {}, and this costd reads up to {}; upgrade costd",
+             database.path().string(), version, newest);
+  }
+  return version;
+}
+
+}  // namespace
+
+std::span<const char* const> StoreMigrations() {
+  static constexpr std::array kMigrations = {kFirstSchema};
+  return kMigrations;
+}
+
+void Migrate(sqlite::Database& database, std::span<const char* const> migrations) {
+  const int64_t newest = std::ssize(migrations);
+  if (CheckedVersion(database, newest) == newest) return;
+  database.WriteTransaction([&] {
+    // Again, now that no other process can be migrating it.
+    for (const char* script : migrations.subspan(CheckedVersion(database, newest))) {
+      database.Script(script);
+    }
+    database.Script(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}",
+                                kApplicationId, newest));
+  });
+}
+
+}  // namespace costd

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <filesystem>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cost/store/sqlite.h"
+#include "costd/v1/device.pb.h"
+#include "costd/v1/lookup.pb.h"
+#include "costd/v1/report.pb.h"
+#include "costd/v1/upload.pb.h"
+
+namespace costd {
+
+struct ProgramSource {
+  v1::ProgramFormat format = v1::PROGRAM_FORMAT_UNSPECIFIED;
+  std::string bytes;
+};
+
+// Where a time was taken: the part of the cost key that is not the kernel.
+struct Target {
+  std::string device;
+  int threads = 0;
+  std::string engine;
+  std::string engine_version;
+};
+
+// Measurements in a SQLite file. Thread-safe, and several processes may share the file.
+class Store {
+ public:
+  // Creates or migrates the file.
+  explicit Store(const std::filesystem::path& path);
+
+  // Stores a report, its raw samples and its program, all or nothing. Returns its id.
+  int64_t AddMeasurement(const v1::CostReport& report, const ProgramSource& source);
+
+  std::optional<ProgramSource> FindProgram(const std::string& program_id);
+  // With its ops and raw samples.
+  std::optional<v1::CostReport> FindMeasurement(int64_t id);
+  std::optional<int64_t> FindNewestId(const std::string& program_id, const std::string& workload,
+                                      const Target& target);
+  v1::ListMeasurementsResponse ListMeasurements(const v1::ListMeasurementsRequest& request);
+  v1::LookupOpResponse LookupOp(const v1::LookupOpRequest& request);
+  std::vector<v1::StoredDevice> ListDevices();
+
+ private:
+  int64_t TargetId(const v1::CostReport& report);
+  int64_t KernelId(const v1::KernelSignature& signature);
+
+  std::mutex mutex_;
+  sqlite::Database database_;
+};
+
+}  // namespace costd

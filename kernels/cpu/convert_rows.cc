@@ -1,0 +1,34 @@
+#include "kernels/cpu/convert_rows.h"
+
+#include <algorithm>
+
+#include "runtime/ir/convert.h"
+
+namespace costd::cpu {
+namespace {
+
+template <typename From, typename To>
+void ConvertElements(const void* from, int64_t stride, void* to, int64_t length) {
+  const auto* source = static_cast<const From*>(from);
+  auto* target = static_cast<To*>(to);
+  if (stride == 0) {
+    std::fill_n(target, length, Convert<To>(*source));
+  } else {
+    for (int64_t i = 0; i < length; ++i) target[i] = Convert<To>(source[i * stride]);
+  }
+}
+
+}  // namespace
+
+DType ComputeType(DType dtype) {
+  if (IsHalf(dtype)) return DType::kF32;
+  return IsInteger(dtype) && dtype != DType::kU64 ? DType::kI64 : dtype;
+}
+
+ConvertRow FindConvertRow(DType from, DType to) {
+  return VisitDType(from, [&]<typename From>(From) {
+    return VisitDType(to, []<typename To>(To) -> ConvertRow { return ConvertElements<From, To>; });
+  });
+}
+
+}  // namespace costd::cpu

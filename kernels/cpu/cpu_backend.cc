@@ -1,0 +1,108 @@
+#include "kernels/cpu/cpu_backend.h"
+
+#include <hwy/targets.h>
+#include <omp.h>
+#include <pmmintrin.h>
+#include <sys/mman.h>
+
+#include <map>
+#include <oneapi/dnnl/dnnl.hpp>
+
+#include "base/checked_math.h"
+#include "base/text.h"
+#include "kernels/cpu/kernels.h"
+#include "runtime/ops/registry.h"
+
+namespace costd::cpu {
+namespace {
+
+using Factory = KernelPtr (*)(const NodeView&);
+
+Factory FindFactory(const std::string& op) {
+  static const std::map<std::string_view, Factory> factories = {
+      {"ArgMax", MakeArgExtremum},
+      {"ArgMin", MakeArgExtremum},
+      {"AveragePool", MakePool},
+      {"BatchNormalization", MakeBatchNorm},
+      {"Concat", MakeConcat},
+      {"Conv", MakeConvolution},
+      {"ConvTranspose", MakeConvolution},
+      {"CumProd", MakeCumulative},
+      {"CumSum", MakeCumulative},
+      {"Gather", MakeGather},
+      {"GatherElements", MakeElementIndexing},
+      {"GatherND", MakeTupleIndexing},
+      {"GroupNormalization", MakeGroupNorm},
+      {"LayerNormalization", MakeRowNorm},
+      {"LogSoftmax", MakeSoftmax},
+      {"MatMul", MakeMatMul},
+      {"MaxPool", MakePool},
+      {"Pad", MakePad},
+      {"RMSNormalization", MakeRowNorm},
+      {"Range", MakeRange},
+      {"ReduceMax", MakeReduction},
+      {"ReduceMean", MakeReduction},
+      {"ReduceMin", MakeReduction},
+      {"ReduceProd", MakeReduction},
+      {"ReduceSum", MakeReduction},
+      {"Reorder", MakeCopy},
+      {"Resize", MakeResize},
+      {"ScatterElements", MakeElementIndexing},
+      {"ScatterND", MakeTupleIndexing},
+      {"Softmax", MakeSoftmax},
+  };
+  if (const auto entry = factories.find(op); entry != factories.end()) return entry->second;
+  return GetOp(op).view ? MakeCopy : MakeElementwise;
+}
+
+// ONEDNN_MAX_CPU_ISA then caps every kernel, and the device's fingerprint tells the whole truth.
+void CapHighwayLikeOneDnn() {
+  const auto has = [](dnnl::cpu_isa isa) {
+    const auto bits = static_cast<unsigned>(isa);
+    return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & bits) == bits;
+  };
+  if (!has(dnnl::cpu_isa::avx512_core)) {
+    hwy::DisableTargets(has(dnnl::cpu_isa::avx2) ? HWY_AVX3 : HWY_AVX3 | HWY_AVX2);
+  }
+}
+
+}  // namespace
+
+CpuBackend::CpuBackend(int threads) {
+  omp_set_dynamic(0);
+  omp_set_num_threads(threads);
+  CapHighwayLikeOneDnn();
+}
+
+std::unique_ptr<Kernel> CpuBackend::MakeKernel(const Program& program, const Node& node) {
+  KernelPtr kernel;
+  try {
+    kernel = FindFactory(node.op)({program, node});
+  } catch (const dnnl::error& error) {
+    if (error.status == dnnl_out_of_memory) throw std::bad_alloc();
+  }
+  if (kernel) return kernel;
+  std::vector<std::string> types;
+  for (const ValueId input : node.inputs) {
+    if (input != kNoValue) types.push_back(ToString(program.type(input)));
+  }
+  BadInput("no CPU kernel supports {} on {}", node.op, Join(types, ", "));
+}
+
+std::shared_ptr<std::byte> CpuBackend::Allocate(int64_t bytes) {
+  // Huge pages cut TLB misses, and with them the spread of times between processes.
+  constexpr int64_t kHugePage = 2 << 20;
+  const int64_t alignment = bytes >= kHugePage ? kHugePage : kBufferAlignment;
+  const int64_t size = RoundUp(std::max<int64_t>(bytes, 1), alignment);
+  void* memory = std::aligned_alloc(alignment, size);
+  if (memory == nullptr) throw std::bad_alloc();
+  if (alignment == kHugePage) madvise(memory, size, MADV_HUGEPAGE);
+  return {static_cast<std::byte*>(memory), std::free};
+}
+
+void CpuBackend::FlushDenormals() {
+#pragma omp parallel default(none)
+  _mm_setcsr(_mm_getcsr() | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
+}
+
+}  // namespace costd::cpu

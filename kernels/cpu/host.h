@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+// Facts about this machine, as this process is allowed to use it.
+namespace costd::cpu {
+
+std::string ModelName();
+// The best instruction set that kernels use, as oneDNN names it: "avx2", "avx512_core".
+std::string IsaName();
+// "3.13.4".
+std::string OneDnnVersion();
+
+// The smaller of the affinity mask and the cgroup's quota.
+int UsableCores();
+// UsableCores, or OMP_NUM_THREADS if that is lower.
+int DefaultThreads();
+
+// The smallest of free memory, the room in the cgroup and the process's own limits.
+int64_t AvailableMemoryBytes();
+// What a process holds in memory, with and without its code. 0 when there is no such process.
+int64_t ResidentBytes(int pid);
+int64_t PrivateBytes(int pid);
+
+}  // namespace costd::cpu

@@ -1,0 +1,163 @@
+#include "kernels/cpu/onednn/primitive_kernel.h"
+
+#include <map>
+
+#include "base/checked_math.h"
+
+namespace costd::cpu {
+namespace {
+
+using dnnl::algorithm;
+
+constexpr size_t kWeightsInput = 1;
+
+void AppendActivation(dnnl::post_ops& ops, const TailOp& op) {
+  struct Eltwise {
+    algorithm kind;
+    std::string_view alpha;
+    std::string_view beta;
+  };
+  static const std::map<std::string_view, Eltwise> eltwise = {
+      {"Clip", {algorithm::eltwise_clip, "min", "max"}},
+      {"Elu", {algorithm::eltwise_elu, "alpha"}},
+      {"HardSigmoid", {algorithm::eltwise_hardsigmoid, "alpha", "beta"}},
+      {"LeakyRelu", {algorithm::eltwise_relu, "alpha"}},
+      {"Relu", {algorithm::eltwise_relu}},
+      {"Scale", {algorithm::eltwise_linear, "factor"}},
+      {"Sigmoid", {algorithm::eltwise_logistic}},
+      {"Swish", {algorithm::eltwise_swish, "alpha"}},
+      {"Tanh", {algorithm::eltwise_tanh}},
+  };
+  if (op.op == "Gelu") {
+    const bool tanh = op.attrs.Text("approximate", "") == "tanh";
+    ops.append_eltwise(tanh ? algorithm::eltwise_gelu_tanh : algorithm::eltwise_gelu_erf, 0, 0);
+  } else if (op.op == "HardSwish") {
+    ops.append_eltwise(algorithm::eltwise_hardswish, 1.0F / 6, 0.5F);
+  } else {
+    const auto& [kind, alpha, beta] = eltwise.at(op.op);
+    ops.append_eltwise(kind, static_cast<float>(op.attrs.Float(alpha, 0)),
+                       static_cast<float>(op.attrs.Float(beta, 0)));
+  }
+}
+
+}  // namespace
+
+const dnnl::engine& Engine() {
+  static const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
+  return engine;
+}
+
+const dnnl::stream& Stream() {
+  static const dnnl::stream stream(Engine());
+  return stream;
+}
+
+Ints DilationGaps(Ints dilations) {
+  for (int64_t& dilation : dilations) --dilation;
+  return dilations;
+}
+
+dnnl::primitive_attr PrimitiveAttributes() {
+  dnnl::primitive_attr attributes;
+  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  // ONEDNN_DEFAULT_FPMATH_MODE must not change what an f32 cost key means.
+  attributes.set_fpmath_mode(dnnl::fpmath_mode::strict);
+  return attributes;
+}
+
+dnnl::primitive_attr PrimitiveAttributes(const Node& node, const MemoryDesc& output) {
+  dnnl::post_ops ops;
+  for (const TailOp& op : node.tail) {
+    if (op.operand) {
+      ops.append_binary(op.op == "Add" ? algorithm::binary_add : algorithm::binary_mul, output);
+    } else {
+      AppendActivation(ops, op);
+    }
+  }
+  dnnl::primitive_attr attributes = PrimitiveAttributes();
+  attributes.set_post_ops(ops);
+  return attributes;
+}
+
+void RequireF32(const NodeView& op) {
+  if (op.out().type.dtype == DType::kF32) return;
+  BadInput("{} is not supported in {}; convert the model to f32", op.node.op,
+           Name(op.out().type.dtype));
+}
+
+PrimitiveKernel::PrimitiveKernel(const NodeView& op, const dnnl::primitive_desc& description)
+    : description_(description),
+      node_inputs_(op.node.inputs),
+      constant_weights_(op.node.HasInput(kWeightsInput) && op.in(kWeightsInput).constant) {
+  Pass(DNNL_ARG_SRC, 0, description.src_desc());
+  for (int position = 0; const TailOp& tail : op.node.tail) {
+    const int argument = DNNL_ARG_ATTR_MULTIPLE_POST_OP(position++) | DNNL_ARG_SRC_1;
+    if (tail.operand) Pass(argument, *tail.operand, description.dst_desc());
+  }
+}
+
+void PrimitiveKernel::Pass(int argument, size_t input, const MemoryDesc& layout) {
+  if (input < node_inputs_.size() && node_inputs_[input] != kNoValue) {
+    inputs_.push_back({argument, input, layout});
+  }
+}
+
+void PrimitiveKernel::PassWeights(const MemoryDesc& plain) {
+  Pass(DNNL_ARG_WEIGHTS, kWeightsInput, description_.weights_desc());
+  if (plain != description_.weights_desc()) plain_weights_ = plain;
+}
+
+int64_t PrimitiveKernel::ScratchpadBytes() const {
+  return RoundUp(static_cast<int64_t>(description_.scratchpad_desc().get_size()), kBufferAlignment);
+}
+
+int64_t PrimitiveKernel::scratch_bytes() const {
+  const size_t packed = PacksEveryRun() ? description_.weights_desc().get_size() : 0;
+  return ScratchpadBytes() + static_cast<int64_t>(packed);
+}
+
+std::optional<Packing> PrimitiveKernel::packing(size_t input) const {
+  if (input != kWeightsInput || !plain_weights_ || !constant_weights_) return std::nullopt;
+  const MemoryDesc packed = description_.weights_desc();
+  // Equal layouts must give equal text, which the descriptor's raw bytes do not promise.
+  const auto spell = [](const MemoryDesc& layout) {
+    return fmt::format("{}/{}/{}/{}", ToString(layout.get_dims()), ToString(layout.get_strides()),
+                       ToString(layout.get_inner_blks()), ToString(layout.get_inner_idxs()));
+  };
+  return Packing{spell(*plain_weights_) + ">" + spell(packed),
+                 static_cast<int64_t>(packed.get_size())};
+}
+
+void PrimitiveKernel::Pack(size_t /*input*/, const std::byte* plain, std::byte* packed) const {
+  dnnl::memory from(plain_weights_.value(), Engine(), const_cast<std::byte*>(plain));
+  dnnl::memory to(description_.weights_desc(), Engine(), packed);
+  dnnl::reorder(from, to).execute(Stream(), from, to);
+}
+
+void PrimitiveKernel::Bind(KernelBuffers buffers) {
+  primitive_ = dnnl::primitive(description_);
+  const auto add = [&](int argument, const MemoryDesc& layout, const std::byte* data) {
+    memories_.emplace_back(layout, Engine(), const_cast<std::byte*>(data));
+    arguments_.push_back({argument, memories_.back().get()});
+  };
+  for (const auto& [argument, index, layout] : inputs_) {
+    const bool repacked = argument == DNNL_ARG_WEIGHTS && PacksEveryRun();
+    add(argument, layout, repacked ? buffers.scratch + ScratchpadBytes() : buffers.inputs[index]);
+  }
+  add(DNNL_ARG_DST, description_.dst_desc(), buffers.outputs[0]);
+  add(DNNL_ARG_SCRATCHPAD, description_.scratchpad_desc(), buffers.scratch);
+  Kernel::Bind(std::move(buffers));
+}
+
+void PrimitiveKernel::Run() {
+  if (PacksEveryRun()) {
+    Pack(kWeightsInput, buffers().inputs[kWeightsInput], buffers().scratch + ScratchpadBytes());
+  }
+  // The C++ call would build this list anew each time.
+  dnnl::error::wrap_c_api(
+      dnnl_primitive_execute(primitive_.get(), Stream().get(), static_cast<int>(arguments_.size()),
+                             arguments_.data()),
+      "a oneDNN kernel failed");
+}
+
+}  // namespace costd::cpu

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <oneapi/dnnl/dnnl.hpp>
+#include <optional>
+#include <vector>
+
+#include "kernels/cpu/kernels.h"
+
+namespace costd::cpu {
+
+using MemoryDesc = dnnl::memory::desc;
+
+inline constexpr auto kF32 = dnnl::memory::data_type::f32;
+inline constexpr auto kInference = dnnl::prop_kind::forward_inference;
+
+const dnnl::engine& Engine();
+const dnnl::stream& Stream();
+
+inline MemoryDesc Dense(const Shape& shape, const Strides& strides) {
+  return {shape, kF32, strides};
+}
+inline MemoryDesc RowMajor(const Shape& shape) { return Dense(shape, RowMajorStrides(shape)); }
+inline MemoryDesc ChannelsLast(const Shape& shape) {
+  return Dense(shape, ChannelsLastStrides(shape));
+}
+// Left to oneDNN.
+inline MemoryDesc AnyLayout(const Shape& shape) {
+  return {shape, kF32, dnnl::memory::format_tag::any};
+}
+
+// oneDNN counts the gaps of a dilated window, so 0 is not dilated.
+Ints DilationGaps(Ints dilations);
+
+// Scratch space comes from the arena: oneDNN's own belongs to the thread that made the primitive.
+dnnl::primitive_attr PrimitiveAttributes();
+// With the node's tail as post-ops. The tail's operands are laid out like `output`.
+dnnl::primitive_attr PrimitiveAttributes(const Node& node, const MemoryDesc& output);
+
+// Throws unless the node computes in f32.
+void RequireF32(const NodeView& op);
+
+// One oneDNN primitive, which reads input 0 and the tail's operands and writes the output.
+class PrimitiveKernel final : public Kernel {
+ public:
+  PrimitiveKernel(const NodeView& op, const dnnl::primitive_desc& description);
+
+  // Passes an input as it is, if the node has it.
+  void Pass(int argument, size_t input, const MemoryDesc& layout);
+  // Passes input 1, which lies as `plain`, in the layout that the primitive chose. A constant is
+  // packed once, and anything else on every run.
+  void PassWeights(const MemoryDesc& plain);
+
+  std::string impl() const override { return description_.impl_info_str(); }
+  int64_t scratch_bytes() const override;
+  std::optional<Packing> packing(size_t input) const override;
+  void Pack(size_t input, const std::byte* plain, std::byte* packed) const override;
+  void Bind(KernelBuffers buffers) override;
+  void Run() override;
+
+ private:
+  struct Input {
+    int argument;
+    size_t index;
+    MemoryDesc layout;
+  };
+
+  bool PacksEveryRun() const { return plain_weights_ && !constant_weights_; }
+  int64_t ScratchpadBytes() const;
+
+  dnnl::primitive_desc description_;
+  ValueIds node_inputs_;
+  bool constant_weights_;
+  std::vector<Input> inputs_;
+  // Set when the weights need packing.
+  std::optional<MemoryDesc> plain_weights_;
+
+  dnnl::primitive primitive_;
+  std::vector<dnnl::memory> memories_;
+  std::vector<dnnl_exec_arg_t> arguments_;
+};
+
+}  // namespace costd::cpu

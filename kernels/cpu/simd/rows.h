@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "runtime/ir/dtype.h"
+
+// Vectorised loops over dense rows, in the best instruction set that the machine has. Each `dtype`
+// is a compute type, and each finder gives null for an op or type that it lacks.
+namespace costd::cpu {
+
+// An op's numeric attributes.
+struct RowParameters {
+  double a = 0;
+  double b = 0;
+};
+
+using Row = void (*)(const void* const* inputs, void* output, size_t length,
+                     const RowParameters& parameters);
+
+Row FindUnaryRow(std::string_view name, DType dtype);
+// Where is among them; its first input is bool.
+Row FindBinaryRow(std::string_view name, DType dtype);
+
+// Folds one or more elements into one, with Add, Mul, Max or Min.
+using FoldRow = void (*)(const void* input, size_t length, void* output);
+FoldRow FindFoldRow(std::string_view name, DType dtype);
+
+// output = the sum, over `count` rows of `input`, of that row times its weight.
+void WeightedRowSum(const float* input, const int64_t* rows, const float* weights, size_t count,
+                    size_t length, float* output);
+
+// "highway:avx2".
+std::string SimdImpl();
+
+}  // namespace costd::cpu

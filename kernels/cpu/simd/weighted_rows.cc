@@ -1,0 +1,46 @@
+#include "base/text.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/simd/weighted_rows.cc"
+#include <hwy/foreach_target.h>
+// After foreach_target.h.
+#include "kernels/cpu/simd/loops-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace costd::cpu::HWY_NAMESPACE {
+namespace {
+
+void SumRows(const float* input, const int64_t* rows, const float* weights, size_t count,
+             size_t length, float* output) {
+  const hn::ScalableTag<float> d;
+  ForEachVector(d, length, [&](size_t index, size_t lanes) HWY_ATTR {
+    auto sum = hn::Zero(d);
+    for (size_t i = 0; i < count; ++i) {
+      sum = hn::MulAdd(LoadSome(d, input + rows[i] * length, index, lanes), hn::Set(d, weights[i]),
+                       sum);
+    }
+    StoreSome(sum, d, output, index, lanes);
+  });
+}
+
+const char* TargetName() { return hwy::TargetName(HWY_TARGET); }
+
+}  // namespace
+}  // namespace costd::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace costd::cpu {
+
+HWY_EXPORT(SumRows);
+HWY_EXPORT(TargetName);
+
+void WeightedRowSum(const float* input, const int64_t* rows, const float* weights, size_t count,
+                    size_t length, float* output) {
+  HWY_DYNAMIC_DISPATCH(SumRows)(input, rows, weights, count, length, output);
+}
+
+std::string SimdImpl() { return "highway:" + Lowercase(HWY_DYNAMIC_DISPATCH(TargetName)()); }
+
+}  // namespace costd::cpu
+#endif

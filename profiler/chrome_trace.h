@@ -1,0 +1,22 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "profiler/profile.h"
+
+namespace costd {
+
+struct TraceLabel {
+  std::string name;
+  std::string category;
+  std::map<std::string, std::string> details;
+};
+
+// The per-step sample of median length, as Chrome trace JSON with one slice for each step.
+// All text must be UTF-8.
+std::string ChromeTrace(const Profile& profile, const std::vector<TraceLabel>& steps,
+                        const std::string& process, const std::string& thread);
+
+}  // namespace costd

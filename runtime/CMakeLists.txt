@@ -1,0 +1,5 @@
+add_subdirectory(ir)
+add_subdirectory(ops)
+add_subdirectory(import)
+add_subdirectory(passes)
+add_subdirectory(exec)

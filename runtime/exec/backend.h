@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/ir/program.h"
+
+namespace costd {
+
+// Every buffer that a back end allocates, and every tensor in one, starts on such a boundary.
+inline constexpr int64_t kBufferAlignment = 64;
+
+// Where a kernel's tensors are. An input that is left out is null.
+struct KernelBuffers {
+  std::vector<const std::byte*> inputs;
+  std::vector<std::byte*> outputs;
+  std::byte* scratch = nullptr;
+};
+
+// A kernel's own arrangement of a constant. Kernels that name the same format share one copy.
+struct Packing {
+  std::string format;
+  int64_t bytes = 0;
+};
+
+// One node, compiled for its shapes and strides. It owns no tensor memory, and keeps no reference
+// to the program. Not thread-safe.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+
+  virtual std::string impl() const = 0;
+  virtual int64_t scratch_bytes() const { return 0; }
+  // Only a constant input may be packed.
+  virtual std::optional<Packing> packing(size_t /*input*/) const { return std::nullopt; }
+  virtual void Pack(size_t /*input*/, const std::byte* /*plain*/, std::byte* /*packed*/) const {}
+
+  // Called once, before the first Run.
+  virtual void Bind(KernelBuffers buffers) { buffers_ = std::move(buffers); }
+  // Throws when the data is at fault, as with an index out of range.
+  virtual void Run() = 0;
+
+ protected:
+  const KernelBuffers& buffers() const { return buffers_; }
+
+ private:
+  KernelBuffers buffers_;
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  // For a node whose outputs have elements. Throws when it has no kernel for the node.
+  virtual std::unique_ptr<Kernel> MakeKernel(const Program& program, const Node& node) = 0;
+  virtual std::shared_ptr<std::byte> Allocate(int64_t bytes) = 0;
+};
+
+}  // namespace costd

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/exec/backend.h"
+#include "runtime/exec/weight_files.h"
+#include "runtime/exec/weight_plan.h"
+
+namespace costd {
+
+// A program compiled for one back end. Construction makes the kernels and plans memory but takes
+// little of it, so a caller can refuse what will not fit before Load. Not thread-safe.
+class Executable {
+ public:
+  // `program` has been through the pass pipeline. `backend` must outlive this.
+  Executable(Program program, Backend& backend);
+
+  const Program& program() const { return program_; }
+  int64_t weight_bytes() const { return weights_.bytes(); }
+  // Inputs, outputs, activations and scratch space.
+  int64_t arena_bytes() const { return arena_bytes_; }
+  // The most that is held at once, during Load or after it.
+  int64_t RequiredBytes() const;
+
+  // Allocates, packs the weights and writes the inputs, which runs then leave as they are.
+  // Inputs that `given` lacks are seeded.
+  void Load(const WeightFiles& files, const std::map<std::string, Tensor>& given);
+
+  size_t step_count() const { return steps_.size(); }
+  const Node& node(size_t step) const { return *steps_[step].node; }
+  std::string impl(size_t step) const { return steps_[step].kernel->impl(); }
+
+  void Run();
+  // Steps must run in order.
+  void RunStep(size_t step);
+  // Row-major. Valid until the next run.
+  std::string_view OutputBytes(size_t index) const;
+
+ private:
+  struct Step {
+    const Node* node = nullptr;
+    std::unique_ptr<Kernel> kernel;
+    // For each input that is a constant, or a view of one.
+    std::map<size_t, int64_t> weight_offsets;
+    int64_t scratch_offset = 0;
+  };
+
+  void PlanActivations();
+  int64_t ViewOffset(ValueId id) const;
+  std::byte* InArena(ValueId id) const;
+  void BindKernels();
+
+  Program program_;
+  Backend& backend_;
+  std::vector<Step> steps_;
+  WeightPlan weights_;
+  std::vector<int64_t> arena_offsets_;
+  int64_t arena_bytes_ = 0;
+  std::shared_ptr<std::byte> weight_buffer_;
+  std::shared_ptr<std::byte> arena_;
+};
+
+}  // namespace costd

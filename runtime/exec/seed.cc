@@ -1,0 +1,23 @@
+#include "runtime/exec/seed.h"
+
+#include "base/hash.h"
+#include "runtime/ir/convert.h"
+
+namespace costd {
+
+Tensor SeededTensor(const Value& value) {
+  Tensor tensor(value.type);
+  uint64_t state = std::stoull(ContentHash(value.name).substr(0, 16), nullptr, 16);
+  const double low = value.seed.low;
+  const double step = (value.seed.high - low) * 0x1p-32;
+  VisitDType(value.type.dtype, [&]<typename T>(T) {
+    // Knuth's MMIX generator: billions of draws must take seconds, and quality hardly matters.
+    for (T& element : tensor.As<T>()) {
+      state = state * 6364136223846793005U + 1442695040888963407U;
+      element = Convert<T>(low + step * static_cast<uint32_t>(state >> 32U));
+    }
+  });
+  return tensor;
+}
+
+}  // namespace costd

@@ -1,0 +1,47 @@
+#include "runtime/exec/weight_files.h"
+
+#include <fstream>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "runtime/exec/seed.h"
+
+namespace costd {
+
+void WeightFiles::CheckAndLoadSmall(Program& program) const {
+  constexpr int64_t kMostSmallElements = 4096;
+  for (Value& value : program.values) {
+    if (!value.location || !Holds(value)) continue;
+    const auto& [file, offset] = *value.location;
+    const auto size = static_cast<int64_t>(std::filesystem::file_size(paths_.at(file)));
+    if (offset > size - value.type.bytes()) {
+      BadInput(
+          "the weight file '{}' is cut off: it has {} bytes, but the tensor '{}' needs {} from "
+          "offset {}; copy or export it again",
+          file, size, value.name, value.type.bytes(), offset);
+    }
+    if (value.type.elements() <= (IsFloat(value.type.dtype) ? kMaxRank : kMostSmallElements)) {
+      value.data = Read(value);
+    }
+  }
+}
+
+bool WeightFiles::Holds(const Value& constant) const {
+  return constant.data || (constant.location && paths_.contains(constant.location->file));
+}
+
+Tensor WeightFiles::Read(const Value& constant) const {
+  if (constant.data) return *constant.data;
+  if (!constant.location || !Holds(constant)) return SeededTensor(constant);
+  // Read, not mapped: mapped pages would stay resident beside the packed copy.
+  Tensor tensor(constant.type);
+  std::ifstream file(paths_.at(constant.location->file), std::ios::binary);
+  file.seekg(constant.location->offset);
+  if (!file.read(reinterpret_cast<char*>(tensor.data()), constant.type.bytes())) {
+    FailOnFile("read the weight file", constant.location->file);
+  }
+  NormalizeBools(tensor);
+  return tensor;
+}
+
+}  // namespace costd

@@ -1,0 +1,221 @@
+#include "runtime/import/onnx_import.h"
+
+#include <onnx/inliner/inliner.h>
+#include <onnx/onnx_pb.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "runtime/import/onnx_split.h"
+#include "runtime/import/onnx_tensor.h"
+#include "runtime/import/op_census.h"
+#include "runtime/import/value_scope.h"
+#include "runtime/ir/builder.h"
+#include "runtime/ir/order.h"
+
+namespace costd {
+namespace {
+
+using onnx::AttributeProto;
+
+constexpr int64_t kOldestOpset = 7;
+constexpr int64_t kNewestOpset = 29;
+
+bool IsDefaultDomain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
+
+std::string OpName(const onnx::NodeProto& node) {
+  if (!IsDefaultDomain(node.domain())) return node.domain() + "." + node.op_type();
+  if (node.op_type() == "Upsample") return "Resize";
+  if (node.op_type() == "Scatter") return "ScatterElements";
+  return node.op_type();
+}
+
+void CountOps(const onnx::GraphProto& graph, OpCensus& census) {
+  for (const onnx::NodeProto& node : graph.node()) {
+    if (OpName(node) != "Constant") census.Count(OpName(node));
+    for (const AttributeProto& attribute : node.attribute()) {
+      if (attribute.has_g()) CountOps(attribute.g(), census);
+    }
+  }
+}
+
+int64_t DefaultOpset(const onnx::ModelProto& model) {
+  for (const onnx::OperatorSetIdProto& opset : model.opset_import()) {
+    if (!IsDefaultDomain(opset.domain())) continue;
+    if (opset.version() < kOldestOpset) {
+      BadInput("opset {} is too old; export with opset {} or later, or use onnx.version_converter",
+               opset.version(), kOldestOpset);
+    }
+    return opset.version();
+  }
+  BadInput("the ONNX file names no opset, so it may be cut off; export or copy it again");
+}
+
+Attribute ReadAttribute(const AttributeProto& proto) {
+  switch (proto.type()) {
+    case AttributeProto::INT:
+      return proto.i();
+    case AttributeProto::FLOAT:
+      return double{proto.f()};
+    case AttributeProto::STRING:
+      return ValidUtf8(proto.s());
+    case AttributeProto::INTS:
+      return Ints(proto.ints().begin(), proto.ints().end());
+    case AttributeProto::FLOATS:
+      return Floats(proto.floats().begin(), proto.floats().end());
+    case AttributeProto::TENSOR:
+      if (Value value = ReadOnnxTensor(proto.t()); value.data) return std::move(*value.data);
+      BadInput("the attribute '{}' is external data, which is not supported", proto.name());
+    default:
+      BadInput("the attribute '{}' is of the unsupported kind {}", proto.name(),
+               AttributeProto::AttributeType_Name(proto.type()));
+  }
+}
+
+Value ReadConstant(const onnx::NodeProto& node) {
+  if (node.attribute_size() != 1 || node.output_size() != 1) {
+    BadInput("a Constant needs one attribute and one output");
+  }
+  const AttributeProto& proto = node.attribute(0);
+  if (proto.has_t()) return ReadOnnxTensor(proto.t());
+  const Attributes attrs = {{proto.name(), ReadAttribute(proto)}};
+  const bool list = proto.name().ends_with('s');
+  const Floats numbers = attrs.FloatList(proto.name());
+  const Shape shape = list ? Shape{std::ssize(numbers)} : Shape{};
+  const Tensor data = proto.name().starts_with("value_int")
+                          ? Tensor::FromInts({DType::kI64, shape}, attrs.IntList(proto.name()))
+                          : Tensor::FromDoubles({DType::kF32, shape}, numbers);
+  return {.type = data.type(), .constant = true, .data = data};
+}
+
+void UpgradeNode(Node& node, int64_t opset) {
+  if (opset < 13 && (node.op == "Softmax" || node.op == "LogSoftmax" || node.op == "Hardmax")) {
+    node.attrs.Set("axis", node.attrs.Int("axis", 1));
+    node.attrs.Set("flatten_from_axis", 1);
+  }
+  if (opset < 11 && node.op == "Resize") {
+    if (node.inputs.size() == 2) node.inputs.insert(node.inputs.begin() + 1, kNoValue);
+    node.attrs.Set("coordinate_transformation_mode", "asymmetric");
+    node.attrs.Set("nearest_mode", "floor");
+  }
+}
+
+class OnnxImporter {
+ public:
+  explicit OnnxImporter(int64_t opset) : opset_(opset) {}
+
+  Program Import(const onnx::GraphProto& graph) && {
+    ValueScope scope(program_);
+    DefineWeights(graph, scope);
+    for (const onnx::ValueInfoProto& input : graph.input()) {
+      // Old exporters list the weights among the inputs.
+      if (scope.Defines(input.name())) continue;
+      WithContext([&] { return fmt::format("input '{}'", input.name()); },
+                  [&] { DefineInput(input, scope); });
+    }
+    Block body = ReadBlock(graph, scope);
+    program_.nodes = std::move(body.nodes);
+    for (const ValueId output : body.outputs) {
+      program_.outputs.push_back({program_.values[output].name, output});
+    }
+    if (opset_ > kNewestOpset) {
+      program_.notices.push_back(fmt::format(
+          "opset {} is newer than costd knows; it was read as opset {}", opset_, kNewestOpset));
+    }
+    return std::move(program_);
+  }
+
+ private:
+  static void DefineWeights(const onnx::GraphProto& graph, ValueScope& scope) {
+    if (graph.sparse_initializer_size() > 0) BadInput("sparse initializers are not supported");
+    for (const onnx::TensorProto& tensor : graph.initializer()) {
+      WithContext([&] { return fmt::format("weight '{}'", tensor.name()); },
+                  [&] { scope.Define(tensor.name(), ReadOnnxTensor(tensor)); });
+    }
+  }
+
+  void DefineInput(const onnx::ValueInfoProto& proto, ValueScope& scope) {
+    if (proto.name().empty()) BadInput("it needs a name");
+    if (!proto.type().has_tensor_type()) BadInput("only tensors are supported as inputs");
+    const onnx::TypeProto::Tensor& type = proto.type().tensor_type();
+    ProgramInput input{scope.Define(proto.name(), {.type = {RequireOnnxDType(type.elem_type())}})};
+    if (type.has_shape()) {
+      input.dims.emplace();
+      for (const onnx::TensorShapeProto::Dimension& dim : type.shape().dim()) {
+        input.dims->push_back(ParseDim(dim.has_dim_value() ? std::to_string(dim.dim_value())
+                                                           : ValidUtf8(dim.dim_param())));
+      }
+    }
+    program_.inputs.push_back(std::move(input));
+  }
+
+  Block ReadBlock(const onnx::GraphProto& graph, ValueScope& scope) {
+    for (const onnx::NodeProto& node : graph.node()) {
+      if (OpName(node) == "Constant") {
+        const Value value = WithContext([&] { return fmt::format("Constant '{}'", node.name()); },
+                                        [&] { return ReadConstant(node); });
+        scope.Define(node.output(0), value);
+      } else {
+        for (const std::string& output : node.output()) scope.Define(output);
+      }
+    }
+    Block block;
+    for (const onnx::NodeProto& node : graph.node()) {
+      if (OpName(node) != "Constant") block.nodes.push_back(ReadNode(node, scope));
+    }
+    SortNodes(block.nodes);
+    for (const onnx::ValueInfoProto& output : graph.output()) {
+      block.outputs.push_back(scope.FindOutput(output.name()));
+    }
+    return block;
+  }
+
+  Node ReadNode(const onnx::NodeProto& proto, const ValueScope& scope) {
+    std::string name = proto.name();
+    if (name.empty() && proto.output_size() > 0) name = proto.output(0);
+    Node node{.name = node_names_.Claim(name.empty() ? proto.op_type() : ValidUtf8(name)),
+              .op = OpName(proto)};
+    const std::string description = Describe(node);
+    for (const auto& input : proto.input()) node.inputs.push_back(scope.Find(input, description));
+    for (const auto& output : proto.output()) node.outputs.push_back(scope.Find(output, ""));
+    const auto read_attributes = [&] {
+      for (const AttributeProto& attribute : proto.attribute()) {
+        if (!attribute.has_g()) {
+          node.attrs.Set(attribute.name(), ReadAttribute(attribute));
+          continue;
+        }
+        ValueScope inner(program_, &scope);
+        DefineWeights(attribute.g(), inner);
+        const bool first = attribute.name() == "then_branch";
+        node.blocks.insert(first ? node.blocks.begin() : node.blocks.end(),
+                           ReadBlock(attribute.g(), inner));
+      }
+      UpgradeNode(node, opset_);
+    };
+    WithContext([&] { return description; }, read_attributes);
+    return node;
+  }
+
+  int64_t opset_;
+  Program program_;
+  UniqueNames node_names_;
+};
+
+}  // namespace
+
+Program ImportOnnx(std::string_view bytes) {
+  onnx::ModelProto model;
+  if (!model.ParseFromString(bytes) || !model.has_graph()) FailAsNotOnnx(bytes);
+  if (model.functions_size() > 0) {
+    try {
+      onnx::inliner::InlineLocalFunctions(model);
+    } catch (const std::exception& error) {
+      BadInput("the model's local functions cannot be inlined: {}", error.what());
+    }
+  }
+  OpCensus census;
+  CountOps(model.graph(), census);
+  census.RequireAllSupported();
+  return OnnxImporter(DefaultOpset(model)).Import(model.graph());
+}
+
+}  // namespace costd

@@ -1,0 +1,149 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/ir/attributes.h"
+#include "runtime/ir/tensor.h"
+
+namespace costd {
+
+// An index into Program::values.
+using ValueId = int32_t;
+using ValueIds = std::vector<ValueId>;
+// An optional input or output that is left out.
+inline constexpr ValueId kNoValue = -1;
+
+struct WeightLocation {
+  std::string file;
+  int64_t offset = 0;
+};
+
+// The uniform range that stands in for data that nobody gave.
+struct SeedRange {
+  double low = -1;
+  double high = 1;
+};
+
+struct Value {
+  std::string name;
+  // Until the program is specialised, only constants have a full type.
+  TensorType type;
+
+  // A constant is the same in every run. Its contents are `data` if that is set, else at
+  // `location`, else computed by a set-up node, else seeded.
+  bool constant = false;
+  std::optional<Tensor> data;
+  std::optional<WeightLocation> location;
+  SeedRange seed;
+
+  // Row-major until the layout pass. A view lies `offset` elements into `base`, which is no view.
+  Strides strides;
+  ValueId base = kNoValue;
+  int64_t offset = 0;
+};
+
+inline bool HasStrides(const Value& value, const Strides& strides) {
+  return SameStrides(value.type.shape, value.strides, strides);
+}
+inline bool IsRowMajor(const Value& value) {
+  return HasStrides(value, RowMajorStrides(value.type.shape));
+}
+inline bool IsChannelsLast(const Value& value) {
+  return HasStrides(value, ChannelsLastStrides(value.type.shape));
+}
+
+struct Work {
+  int64_t macs = 0;
+  int64_t flops = 0;
+
+  Work& operator+=(const Work& other);
+};
+
+// A node of the graph as written, and the part of its work that a kernel does.
+struct Origin {
+  std::string name;
+  std::string op;
+  Work work;
+};
+
+// An elementwise op that a kernel applies to its result before storing it.
+struct TailOp {
+  std::string op;
+  Attributes attrs;
+  // For a binary op, which of the node's inputs is its other operand.
+  std::optional<size_t> operand;
+};
+
+struct Node;
+
+// A branch. Its nodes may read the values around it.
+struct Block {
+  std::vector<Node> nodes;
+  ValueIds outputs;
+};
+
+struct Node {
+  std::string name;
+  std::string op;
+  ValueIds inputs;
+  ValueIds outputs;
+  Attributes attrs;
+  // For If: then, else.
+  std::vector<Block> blocks;
+  std::vector<TailOp> tail;
+  std::vector<Origin> origins;
+
+  bool HasInput(size_t index) const { return index < inputs.size() && inputs[index] != kNoValue; }
+  ValueId output() const { return outputs.front(); }
+  // Takes on more origins, merging parts of the same written node.
+  void AddOrigins(const std::vector<Origin>& more);
+  // The origin with the most work, or null for a node that the compiler made up.
+  const Origin* DearestOrigin() const;
+};
+
+// "node 'conv1' (Conv)", in terms of the graph as written.
+std::string Describe(const Node& node);
+
+// A size, a symbol, or neither.
+struct Dim {
+  std::optional<int64_t> size;
+  std::string symbol;
+};
+
+struct ProgramInput {
+  ValueId value = kNoValue;
+  // Absent when not even the rank is declared.
+  std::optional<std::vector<Dim>> dims;
+};
+
+struct ProgramOutput {
+  std::string name;
+  ValueId value = kNoValue;
+};
+
+// The one program form. Importers make it with symbolic shapes, Specialize gives every value a
+// type, and the passes rewrite it until each node is one kernel.
+struct Program {
+  // A deque, so that adding a value leaves references to the others valid.
+  std::deque<Value> values;
+  std::vector<ProgramInput> inputs;
+  std::vector<ProgramOutput> outputs;
+  // Both in an order that they can run in. Set-up nodes compute constants, once, at load time.
+  std::vector<Node> nodes;
+  std::vector<Node> setup;
+  std::vector<std::string> notices;
+
+  ValueId AddValue(Value value);
+  // A value that a node will compute.
+  ValueId AddValue(std::string name, TensorType type);
+  ValueId AddConstant(std::string name, Tensor data);
+  const TensorType& type(ValueId id) const { return values[id].type; }
+  // The value that owns the memory of `id`.
+  ValueId Root(ValueId id) const { return values[id].base == kNoValue ? id : values[id].base; }
+};
+
+}  // namespace costd

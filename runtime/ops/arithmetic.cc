@@ -1,0 +1,109 @@
+// Arithmetic, comparison, logic, selection and casts.
+
+#include "runtime/ops/elementwise.h"
+#include "runtime/ops/registry.h"
+
+namespace costd {
+namespace {
+
+ValueId Chain(OpContext& op, const std::string& binary) {
+  ValueId result = op.input(0);
+  for (size_t i = 1; i < op.input_count(); ++i) result = op.Emit(binary, {result, op.input(i)});
+  return result;
+}
+
+OpDef Extremum(const char* name) {
+  OpDef def = Elementwise(name, 1, kNumbers);
+  def.max_inputs = kVariadic;
+  def.expand = [name](OpContext& op) {
+    return op.input_count() == 2 ? ValueIds{} : ValueIds{Chain(op, name)};
+  };
+  return def;
+}
+
+ValueIds ExpandMean(OpContext& op) {
+  const ValueId sum = Chain(op, "Add");
+  return {op.Emit("Div", {sum, op.ScalarLike(sum, static_cast<double>(op.input_count()))})};
+}
+
+// A known exponent becomes an attribute: x^2 costs far less than x^y, so the cost key needs it.
+void InferPow(OpContext& op) {
+  op.RequireDType(0, kNumbers.accepts, kNumbers.name);
+  op.RequireDType(1, kNumbers.accepts, kNumbers.name);
+  op.Output({op.dtype(0), BroadcastInputs(op)});
+  if (const std::optional<double> exponent = op.KnownScalar(1); exponent && IsFloat(op.dtype(0))) {
+    op.attrs().Set("exponent", *exponent);
+    op.node().inputs.resize(1);
+  }
+}
+
+void InferWhere(OpContext& op) {
+  op.RequireDType(0, kBools.accepts, kBools.name);
+  op.RequireSameDType(1);
+  op.Output({op.dtype(1), BroadcastInputs(op)});
+}
+
+OpDef WithInference(OpDef def, void (*infer)(OpContext&)) {
+  def.infer = infer;
+  return def;
+}
+
+DType CastTarget(const OpContext& op) {
+  const std::optional<DType> dtype = DTypeFromOnnx(op.attrs().Int("to"));
+  if (!dtype) BadInput("ONNX data type {} is not supported", op.attrs().Int("to"));
+  return *dtype;
+}
+
+void InferCast(OpContext& op) {
+  op.Output({CastTarget(op), op.shape(0)});
+  op.attrs() = {};
+}
+
+}  // namespace
+
+OpDefs ArithmeticOps() {
+  OpDefs ops = {
+      Elementwise("Mod", 2, kNumbers, {{"fmod", 0}}),
+      Elementwise("Equal", 2, kAnything, {}, DType::kBool),
+      Elementwise("Not", 1, kBools),
+      Elementwise("BitwiseNot", 1, kIntegers),
+      WithChoice(Elementwise("BitShift", 2, kIntegers, {{"direction"}}), "direction",
+                 {"LEFT", "RIGHT"}),
+      WithInference(Elementwise("Pow", 2, kNumbers), InferPow),
+      WithInference(Elementwise("Where", 3, kAnything), InferWhere),
+      Extremum("Max"),
+      Extremum("Min"),
+      {.name = "Sum",
+       .max_inputs = kVariadic,
+       .expand = [](OpContext& op) -> ValueIds { return {Chain(op, "Add")}; }},
+      {.name = "Mean", .max_inputs = kVariadic, .expand = ExpandMean},
+      // `saturate` and `round_mode` only bear on 8-bit floats, which are refused.
+      {.name = "Cast",
+       .attributes = {{"to"}, {"saturate"}, {"round_mode"}},
+       .expand =
+           [](OpContext& op) {
+             return CastTarget(op) == op.dtype(0) ? ValueIds{op.input(0)} : ValueIds{};
+           },
+       .infer = InferCast,
+       .layout = LayoutRule::kFollowInputs},
+      {.name = "CastLike",
+       .min_inputs = 2,
+       .max_inputs = 2,
+       .attributes = {{"saturate"}, {"round_mode"}},
+       .expand = [](OpContext& op) -> ValueIds { return {op.Cast(op.input(0), op.dtype(1))}; },
+       .first_type_only_input = 1},
+  };
+  for (const char* name : {"Add", "Sub", "Mul", "Div"}) {
+    ops.push_back(Elementwise(name, 2, kNumbers));
+  }
+  for (const char* name : {"Less", "LessOrEqual", "Greater", "GreaterOrEqual"}) {
+    ops.push_back(Elementwise(name, 2, kNumbers, {}, DType::kBool));
+  }
+  for (const char* name : {"And", "Or", "Xor"}) ops.push_back(Elementwise(name, 2, kBools));
+  for (const char* name : {"BitwiseAnd", "BitwiseOr", "BitwiseXor"}) {
+    ops.push_back(Elementwise(name, 2, kIntegers));
+  }
+  return ops;
+}
+
+}  // namespace costd

@@ -1,0 +1,169 @@
+// Ops that build a tensor from blocks of others.
+
+#include <algorithm>
+
+#include "runtime/ops/op_context.h"
+#include "runtime/ops/registry.h"
+
+namespace costd {
+namespace {
+
+void InferConcat(OpContext& op) {
+  op.RequireSameDType();
+  const int64_t axis = op.CanonicalAxis();
+  Shape shape = op.shape(0);
+  for (size_t i = 1; i < op.input_count(); ++i) {
+    op.RequireRank(i, op.rank(0), op.rank(0));
+    Shape wanted = shape;
+    wanted[axis] = op.shape(i)[axis];
+    op.RequireShape(i, wanted);
+    shape[axis] = CheckedAdd(shape[axis], wanted[axis]);
+  }
+  op.Output({op.dtype(0), shape});
+}
+
+// Before and after each dim: all the befores, then all the afters.
+Ints PadsForEveryDim(const OpContext& op) {
+  const int64_t rank = op.rank(0);
+  const Ints axes = NormalizeAxes(op.attrs().IntList("axes", Iota(rank)), rank);
+  const Ints given = op.attrs().IntList("pads");
+  if (given.size() != 2 * axes.size()) {
+    BadInput("pads has {} entries for {} axes", given.size(), axes.size());
+  }
+  Ints pads(2 * rank, 0);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    pads[axes[i]] = given[i];
+    pads[rank + axes[i]] = given[axes.size() + i];
+  }
+  return pads;
+}
+
+int64_t PaddedSource(const std::string& mode, int64_t index, int64_t size) {
+  if (mode == "edge" || size == 1) return std::clamp<int64_t>(index, 0, size - 1);
+  const int64_t period = mode == "wrap" ? size : 2 * (size - 1);
+  const int64_t phase = (index % period + period) % period;
+  return phase < size ? phase : period - phase;
+}
+
+// Mirrors, repeats or wraps one axis, as a Concat of the input and two gathered borders.
+ValueId PadFromInside(OpContext& op, ValueId x, int64_t axis, int64_t before, int64_t after,
+                      const std::string& mode) {
+  constexpr int64_t kWidestBorder = 1 << 24;
+  const int64_t size = op.ShapeOf(x)[axis];
+  if (size == 0 || std::max(before, after) > kWidestBorder) {
+    BadInput("cannot pad a dim of {} by {} and {} in mode '{}'", size, before, after, mode);
+  }
+  const auto border = [&](int64_t first, int64_t count) {
+    Ints sources(count);
+    for (int64_t i = 0; i < count; ++i) sources[i] = PaddedSource(mode, first + i, size);
+    const ValueId indices = op.Constant(Tensor::FromInts({DType::kI64, {count}}, sources));
+    return op.Emit("Gather", {x, indices}, {{"axis", axis}});
+  };
+  return op.Emit("Concat", {border(-before, before), x, border(size, after)}, {{"axis", axis}});
+}
+
+// Leaves only constant padding, by amounts that are not negative, with its value as input 2.
+ValueIds ExpandPad(OpContext& op) {
+  const std::string mode = op.Choice("mode", {"constant", "reflect", "edge", "wrap"});
+  const int64_t rank = op.rank(0);
+  Ints pads = PadsForEveryDim(op);
+  ValueId x = op.input(0);
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    int64_t& before = pads[axis];
+    int64_t& after = pads[rank + axis];
+    const int64_t size = op.ShapeOf(x)[axis];
+    if (before < -size || after < -size) BadInput("pads cut more than a dim of {} holds", size);
+    if (before < 0 || after < 0) {
+      x = op.Slice(x, axis, std::max<int64_t>(-before, 0), size + std::min<int64_t>(after, 0));
+      before = std::max<int64_t>(before, 0);
+      after = std::max<int64_t>(after, 0);
+    }
+    if (mode != "constant" && (before > 0 || after > 0)) {
+      x = PadFromInside(op, x, axis, std::exchange(before, 0), std::exchange(after, 0), mode);
+    }
+  }
+  if (pads == Ints(pads.size(), 0)) return {x};
+  const ValueId value = op.has(2) && op.type(2).elements() != 0
+                            ? op.Cast(op.Reshape(op.input(2), {}), op.dtype(0))
+                            : op.ScalarLike(x, op.attrs().Float("value", 0));
+  op.node().inputs = {x, kNoValue, value};
+  op.attrs() = {{"pads", pads}};
+  return {};
+}
+
+void InferPad(OpContext& op) {
+  const Ints pads = op.attrs().IntList("pads");
+  Shape shape = op.shape(0);
+  for (size_t dim = 0; dim < shape.size(); ++dim) {
+    shape[dim] = CheckedAdd(shape[dim], CheckedAdd(pads[dim], pads[shape.size() + dim]));
+  }
+  op.Output({op.dtype(0), shape});
+}
+
+ValueIds ExpandTile(OpContext& op) {
+  const Ints repeats = op.attrs().IntList("repeats");
+  if (std::ssize(repeats) != op.rank(0)) {
+    BadInput("repeats has {} entries for an input of rank {}", repeats.size(), op.rank(0));
+  }
+  Shape spaced;
+  Shape repeated;
+  Shape result;
+  for (size_t dim = 0; dim < repeats.size(); ++dim) {
+    const int64_t size = op.shape(0)[dim];
+    spaced.insert(spaced.end(), {1, size});
+    repeated.insert(repeated.end(), {repeats[dim], size});
+    result.push_back(CheckedMul(repeats[dim], size));
+  }
+  return {op.Reshape(op.Expand(op.Reshape(op.input(0), spaced), repeated), result)};
+}
+
+ValueIds MoveBlocks(OpContext& op, bool to_space) {
+  op.RequireRank(0, 4, 4);
+  const bool depth_first = op.Choice("mode", {"DCR", "CRD"}) == "DCR";
+  const int64_t b = op.attrs().Int("blocksize");
+  if (b < 1) BadInput("blocksize is {}; it must be positive", b);
+  const int64_t area = CheckedMul(b, b);
+  const int64_t n = op.shape(0)[0];
+  const int64_t c = op.shape(0)[1];
+  const int64_t h = op.shape(0)[2];
+  const int64_t w = op.shape(0)[3];
+  const auto shuffle = [&](const Shape& split, const Ints& perm, const Shape& merged) {
+    return ValueIds{op.Reshape(op.Transpose(op.Reshape(op.input(0), split), perm), merged)};
+  };
+  if (!to_space) {
+    return shuffle({n, c, h / b, b, w / b, b},
+                   depth_first ? Ints{0, 3, 5, 1, 2, 4} : Ints{0, 1, 3, 5, 2, 4},
+                   {n, CheckedMul(c, area), h / b, w / b});
+  }
+  const Shape merged = {n, c / area, CheckedMul(h, b), CheckedMul(w, b)};
+  return depth_first ? shuffle({n, b, b, c / area, h, w}, {0, 3, 4, 1, 5, 2}, merged)
+                     : shuffle({n, c / area, b, b, h, w}, {0, 1, 4, 2, 5, 3}, merged);
+}
+
+}  // namespace
+
+OpDefs AssemblyOps() {
+  return {
+      {.name = "Concat",
+       .max_inputs = kVariadic,
+       .attributes = {{"axis"}},
+       .infer = InferConcat,
+       .layout = LayoutRule::kFollowInputs},
+      {.name = "Pad",
+       .max_inputs = 4,
+       .attributes = {{"mode", "constant"}, {"value"}},
+       .static_inputs = {{1, "pads"}, {3, "axes"}},
+       .expand = ExpandPad,
+       .infer = InferPad,
+       .layout = LayoutRule::kFollowInputs},
+      {.name = "Tile", .max_inputs = 2, .static_inputs = {{1, "repeats"}}, .expand = ExpandTile},
+      {.name = "DepthToSpace",
+       .attributes = {{"blocksize"}, {"mode", "DCR"}},
+       .expand = [](OpContext& op) { return MoveBlocks(op, /*to_space=*/true); }},
+      {.name = "SpaceToDepth",
+       .attributes = {{"blocksize"}, {"mode", "DCR"}},
+       .expand = [](OpContext& op) { return MoveBlocks(op, /*to_space=*/false); }},
+  };
+}
+
+}  // namespace costd

@@ -1,0 +1,124 @@
+// Gathers and scatters.
+
+#include <algorithm>
+
+#include "runtime/ir/convert.h"
+#include "runtime/ops/op_context.h"
+#include "runtime/ops/registry.h"
+
+namespace costd {
+namespace {
+
+void RequireIndices(const OpContext& op) {
+  op.RequireDType(
+      1, [](DType dtype) { return dtype == DType::kI32 || dtype == DType::kI64; }, "i32 or i64");
+}
+
+Shape GatheredShape(OpContext& op) {
+  RequireIndices(op);
+  const int64_t axis = op.CanonicalAxis();
+  Shape shape = op.shape(0);
+  shape.insert(shape.erase(shape.begin() + axis), op.shape(1).begin(), op.shape(1).end());
+  return shape;
+}
+
+// One known index selects a slice, which is a view.
+ValueIds ExpandGather(OpContext& op) {
+  const std::optional<double> known = op.KnownScalar(1);
+  if (!known) return {};
+  const Shape shape = GatheredShape(op);
+  const int64_t axis = op.attrs().Int("axis");
+  const int64_t size = op.shape(0)[axis];
+  const auto index = Convert<int64_t>(*known);
+  if (index < -size || index >= size) BadInput("index {} is outside a dim of {}", index, size);
+  const int64_t begin = index < 0 ? index + size : index;
+  return {op.Reshape(op.Slice(op.input(0), axis, begin, begin + 1), shape)};
+}
+
+void CheckElementIndices(OpContext& op) {
+  RequireIndices(op);
+  const int64_t axis = op.CanonicalAxis();
+  op.RequireRank(1, op.rank(0), op.rank(0));
+  for (int64_t dim = 0; dim < op.rank(0); ++dim) {
+    if (dim != axis && op.shape(1)[dim] > op.shape(0)[dim]) {
+      BadInput("the indices are larger than the data in dim {}", dim);
+    }
+  }
+}
+
+// The shape of the slices that the index tuples of GatherND and ScatterND select.
+Shape TupleSlicesShape(const OpContext& op, int64_t batch_dims) {
+  RequireIndices(op);
+  op.RequireRank(1, 1);
+  const Shape& data = op.shape(0);
+  const Shape& indices = op.shape(1);
+  if (batch_dims < 0 || batch_dims >= op.rank(1) || batch_dims + indices.back() > op.rank(0) ||
+      !std::equal(data.begin(), data.begin() + batch_dims, indices.begin())) {
+    BadInput("the indices do not fit the data, with batch_dims {}", batch_dims);
+  }
+  Shape shape(indices.begin(), indices.end() - 1);
+  shape.insert(shape.end(), data.begin() + batch_dims + indices.back(), data.end());
+  return shape;
+}
+
+void FinishScatter(OpContext& op, const Shape& updates) {
+  op.Choice("reduction", {"none", "add", "mul", "max", "min"});
+  op.RequireShape(2, updates);
+  if (op.dtype(2) != op.dtype(0)) BadInput("the updates and the data differ in dtype");
+  op.Output(op.type(0));
+}
+
+Work ScatterWork(const OpContext& op) {
+  return {.flops = op.attrs().Text("reduction", "") == "none" ? 0 : op.type(2).elements()};
+}
+
+}  // namespace
+
+OpDefs IndexingOps() {
+  return {
+      {.name = "Gather",
+       .min_inputs = 2,
+       .max_inputs = 2,
+       .attributes = {{"axis", 0}},
+       .expand = ExpandGather,
+       .infer = [](OpContext& op) { op.Output({op.dtype(0), GatheredShape(op)}); },
+       .reads_sparsely = true},
+      {.name = "GatherElements",
+       .min_inputs = 2,
+       .max_inputs = 2,
+       .attributes = {{"axis", 0}},
+       .infer =
+           [](OpContext& op) {
+             CheckElementIndices(op);
+             op.Output({op.dtype(0), op.shape(1)});
+           },
+       .reads_sparsely = true},
+      {.name = "GatherND",
+       .min_inputs = 2,
+       .max_inputs = 2,
+       .attributes = {{"batch_dims", 0}},
+       .infer =
+           [](OpContext& op) {
+             op.Output({op.dtype(0), TupleSlicesShape(op, op.attrs().Int("batch_dims"))});
+           },
+       .reads_sparsely = true},
+      {.name = "ScatterElements",
+       .min_inputs = 3,
+       .max_inputs = 3,
+       .attributes = {{"axis", 0}, {"reduction", "none"}},
+       .infer =
+           [](OpContext& op) {
+             CheckElementIndices(op);
+             FinishScatter(op, op.shape(1));
+           },
+       .work = ScatterWork},
+      {.name = "ScatterND",
+       .min_inputs = 3,
+       .max_inputs = 3,
+       .attributes = {{"reduction", "none"}},
+       .infer = [](OpContext& op) { FinishScatter(op, TupleSlicesShape(op, 0)); },
+       .work = ScatterWork},
+  };
+}
+
+}  // namespace costd

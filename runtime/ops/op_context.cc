@@ -1,0 +1,146 @@
+#include "runtime/ops/op_context.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.h"
+#include "runtime/ops/emitter.h"
+
+namespace costd {
+
+OpContext::OpContext(Emitter& emitter, Node& node)
+    : emitter_(emitter), program_(emitter.program()), node_(node) {}
+
+ValueId OpContext::input(size_t index) const {
+  if (!has(index)) BadInput("input {} is missing", index);
+  return node_.inputs[index];
+}
+
+std::optional<double> OpContext::KnownScalar(size_t index) const {
+  const std::optional<Tensor>& data = program_.values[input(index)].data;
+  if (!data || data->type().elements() != 1) return std::nullopt;
+  return data->ToDoubles()[0];
+}
+
+void OpContext::RequireRank(size_t index, int64_t least, int64_t most) const {
+  if (rank(index) >= least && rank(index) <= most) return;
+  std::string wanted = fmt::to_string(least);
+  if (most != least) wanted += most == kMaxRank ? " or more" : fmt::format(" to {}", most);
+  BadInput("input {} has rank {}; it must have rank {}", index, rank(index), wanted);
+}
+
+void OpContext::RequireDType(size_t index, bool (*accepts)(DType), std::string_view wanted) const {
+  if (!accepts(dtype(index))) {
+    BadInput("input {} is {}; it must be {}", index, Name(dtype(index)), wanted);
+  }
+}
+
+void OpContext::RequireSameDType(size_t first) const {
+  for (size_t index = first + 1; index < input_count(); ++index) {
+    if (has(index) && dtype(index) != dtype(first)) {
+      BadInput("its inputs mix {} and {}; add a Cast", Name(dtype(first)), Name(dtype(index)));
+    }
+  }
+}
+
+void OpContext::RequireShape(size_t index, const Shape& wanted) const {
+  if (shape(index) != wanted) {
+    BadInput("input {} has shape {}; it must be {}", index, ToString(shape(index)),
+             ToString(wanted));
+  }
+}
+
+int64_t OpContext::CanonicalAxis() {
+  const int64_t axis = NormalizeAxis(attrs().Int("axis"), rank(0));
+  attrs().Set("axis", axis);
+  return axis;
+}
+
+std::string OpContext::Choice(std::string_view name,
+                              const std::vector<std::string>& choices) const {
+  std::string value = attrs().Text(name, "");
+  if (std::ranges::count(choices, value) == 0) {
+    BadInput("{} '{}' is not supported; use one of {}", name, value, Join(choices, ", "));
+  }
+  return value;
+}
+
+void OpContext::Output(TensorType type) {
+  node_.outputs.push_back(program_.AddValue(node_.name, std::move(type)));
+}
+
+ValueId OpContext::Emit(std::string op, ValueIds inputs, Attributes attrs) {
+  return emitter_
+      .EmitPiece({.op = std::move(op),
+                  .inputs = std::move(inputs),
+                  .outputs = {0},
+                  .attrs = std::move(attrs)})
+      .front();
+}
+
+ValueId OpContext::Constant(Tensor data) {
+  return program_.AddConstant("constant", std::move(data));
+}
+
+ValueId OpContext::ScalarLike(ValueId like, double value) {
+  return Constant(Tensor::Scalar(TypeOf(like).dtype, value));
+}
+
+ValueId OpContext::Filled(const TensorType& type, double value) {
+  return Expand(Constant(Tensor::Scalar(type.dtype, value)), type.shape);
+}
+
+ValueId OpContext::Arange(int64_t count) {
+  const auto integer = [&](int64_t value) {
+    return Constant(Tensor::FromInts({DType::kI64, {}}, {&value, 1}));
+  };
+  return Emit("Range", {integer(0), integer(count), integer(1)});
+}
+
+ValueId OpContext::Cast(ValueId id, DType dtype) {
+  return Emit("Cast", {id}, {{"to", OnnxCode(dtype)}});
+}
+
+ValueId OpContext::Reshape(ValueId id, Shape shape) {
+  return Emit("Reshape", {id}, {{"shape", std::move(shape)}, {"allowzero", 1}});
+}
+
+ValueId OpContext::Transpose(ValueId id, Ints perm) {
+  return Emit("Transpose", {id}, {{"perm", std::move(perm)}});
+}
+
+ValueId OpContext::Expand(ValueId id, Shape shape) {
+  return Emit("Expand", {id}, {{"shape", std::move(shape)}});
+}
+
+ValueId OpContext::Slice(ValueId id, int64_t axis, int64_t begin, int64_t end) {
+  return Emit("Slice", {id}, {{"axes", axis}, {"starts", begin}, {"ends", end}});
+}
+
+int64_t NormalizeAxis(int64_t axis, int64_t rank) {
+  if (axis < -rank || axis >= rank) BadInput("axis {} is out of range for rank {}", axis, rank);
+  return axis < 0 ? axis + rank : axis;
+}
+
+Ints NormalizeAxes(Ints axes, int64_t rank) {
+  std::set<int64_t> seen;
+  for (int64_t& axis : axes) {
+    axis = NormalizeAxis(axis, rank);
+    if (!seen.insert(axis).second) BadInput("axis {} is given twice", axis);
+  }
+  return axes;
+}
+
+std::function<Work(const OpContext&)> FlopsPerOutput(int64_t flops) {
+  return [flops](const OpContext& op) {
+    return Work{.flops = CheckedMul(flops, op.output_type().elements())};
+  };
+}
+
+std::function<Work(const OpContext&)> FlopsPerInput(int64_t flops) {
+  return [flops](const OpContext& op) {
+    return Work{.flops = CheckedMul(flops, op.type(0).elements())};
+  };
+}
+
+}  // namespace costd

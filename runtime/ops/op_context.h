@@ -1,0 +1,82 @@
+#pragma once
+
+#include <string>
+
+#include "base/checked_math.h"
+#include "base/error.h"
+#include "runtime/ops/op_def.h"
+
+namespace costd {
+
+class Emitter;
+
+// What an op's definition sees of one node, and the means to expand it.
+class OpContext {
+ public:
+  OpContext(Emitter& emitter, Node& node);
+
+  Node& node() { return node_; }
+  Attributes& attrs() { return node_.attrs; }
+  const Attributes& attrs() const { return node_.attrs; }
+
+  // By input index.
+  size_t input_count() const { return node_.inputs.size(); }
+  bool has(size_t index) const { return node_.HasInput(index); }
+  ValueId input(size_t index) const;
+  const TensorType& type(size_t index) const { return TypeOf(input(index)); }
+  const Shape& shape(size_t index) const { return type(index).shape; }
+  DType dtype(size_t index) const { return type(index).dtype; }
+  int64_t rank(size_t index) const { return type(index).rank(); }
+  // The value of a one-element input, if it is known already.
+  std::optional<double> KnownScalar(size_t index) const;
+
+  // These throw, naming what they found.
+  void RequireRank(size_t index, int64_t least, int64_t most = kMaxRank) const;
+  void RequireDType(size_t index, bool (*accepts)(DType), std::string_view wanted) const;
+  void RequireFloat(size_t index) const { RequireDType(index, IsFloat, "floating-point"); }
+  void RequireSameDType(size_t first = 0) const;
+  void RequireShape(size_t index, const Shape& wanted) const;
+  // Reads the attribute "axis" as a dim of the first input, and stores it non-negative.
+  int64_t CanonicalAxis();
+  // The attribute's value, which must be one of `choices`.
+  std::string Choice(std::string_view name, const std::vector<std::string>& choices) const;
+
+  // In `expand`: how many outputs the node has.
+  size_t output_count() const { return node_.outputs.size(); }
+  // In `infer`: declares the next output.
+  void Output(TensorType type);
+  // In `work`.
+  const TensorType& output_type() const { return TypeOf(node_.output()); }
+
+  // For expansions, by value.
+  const TensorType& TypeOf(ValueId id) const { return program_.type(id); }
+  const Shape& ShapeOf(ValueId id) const { return TypeOf(id).shape; }
+  ValueId Emit(std::string op, ValueIds inputs, Attributes attrs = {});
+  ValueId Constant(Tensor data);
+  // A scalar of the same dtype as `like`.
+  ValueId ScalarLike(ValueId like, double value);
+  ValueId Filled(const TensorType& type, double value);
+  // 0, 1, ..., count - 1, as i64.
+  ValueId Arange(int64_t count);
+  ValueId Cast(ValueId id, DType dtype);
+  ValueId Reshape(ValueId id, Shape shape);
+  ValueId Transpose(ValueId id, Ints perm);
+  ValueId Expand(ValueId id, Shape shape);
+  ValueId Slice(ValueId id, int64_t axis, int64_t begin, int64_t end);
+
+ private:
+  Emitter& emitter_;
+  Program& program_;
+  Node& node_;
+};
+
+// Counts a negative axis from the end. Throws when it is out of range or, in a list, repeated.
+int64_t NormalizeAxis(int64_t axis, int64_t rank);
+Ints NormalizeAxes(Ints axes, int64_t rank);
+
+// Work of `flops` for each element of the output, or of the first input.
+std::function<Work(const OpContext&)> FlopsPerOutput(int64_t flops);
+std::function<Work(const OpContext&)> FlopsPerInput(int64_t flops);
+inline Work MultiplyAdds(int64_t macs) { return {macs, CheckedMul(2, macs)}; }
+
+}  // namespace costd

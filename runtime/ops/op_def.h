@@ -1,0 +1,80 @@
+#pragma once
+
+#include <functional>
+#include <limits>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "runtime/ir/program.h"
+
+namespace costd {
+
+class OpContext;
+
+// What an op's kernel asks of the strides of its inputs, and gives its output.
+enum class LayoutRule : uint8_t {
+  kRowMajor,       // Row-major in and out.
+  kChannelsLast,   // The first input and the output are channels-last.
+  kEitherDense,    // The first input is row-major or channels-last, and the output is the same.
+  kAxisInnermost,  // Dense in and out, with the attribute `axis` as the innermost dim.
+  kFollowInputs,   // Any strides in; channels-last out if a largest input is, else row-major.
+  kAnyStrides,     // Any strides in, row-major out.
+  kMatrix,         // The layouts that matrix kernels read without a copy; row-major out.
+};
+
+struct AttributeDef {
+  std::string_view name;
+  std::optional<Attribute> fallback;
+};
+
+// An input that decides a shape. It must be known when the program is compiled, and it then
+// becomes the attribute of that name, which is also how older opsets spell it.
+struct StaticInput {
+  size_t index;
+  std::string_view attribute;
+};
+
+// Where an op's output lies within the memory of its input.
+struct View {
+  Strides strides;
+  int64_t offset = 0;
+};
+
+inline constexpr size_t kVariadic = std::numeric_limits<size_t>::max();
+
+// All that costd knows of an op, short of its kernels.
+struct OpDef {
+  std::string_view name;
+  size_t min_inputs = 1;
+  size_t max_inputs = 1;
+  size_t max_outputs = 1;
+  // An attribute that is not listed is refused: ignoring it could give a wrong result.
+  std::vector<AttributeDef> attributes;
+  std::vector<StaticInput> static_inputs;
+
+  // Rewrites the node as other ops and returns the values that replace its outputs, or returns
+  // none to keep it. An op that is always expanded needs nothing below, and no kernel.
+  std::function<ValueIds(OpContext&)> expand;
+  // Checks the inputs, declares the outputs, and leaves the attributes in one canonical form.
+  std::function<void(OpContext&)> infer;
+  // Called after `infer`. Absent for an op that only moves data.
+  std::function<Work(const OpContext&)> work;
+
+  LayoutRule layout = LayoutRule::kRowMajor;
+  // For an op that only re-indexes its input. Null where these strides don't allow it.
+  std::function<std::optional<View>(const Node&, const Value& input, const Shape& output)> view;
+
+  // Only the passes write it; no model may.
+  bool internal = false;
+  // Its kernels compute in f32 alone and are costly to set up.
+  bool heavy = false;
+  // Of its first input, it reads no more than it writes.
+  bool reads_sparsely = false;
+  // Of its expansion, only the matrix products count as work.
+  bool counts_products_only = false;
+  // From this input on, it reads types and not values.
+  size_t first_type_only_input = kVariadic;
+};
+
+}  // namespace costd

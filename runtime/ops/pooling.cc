@@ -1,0 +1,107 @@
+#include <algorithm>
+
+#include "runtime/ops/op_context.h"
+#include "runtime/ops/registry.h"
+#include "runtime/ops/window.h"
+
+namespace costd {
+namespace {
+
+struct Pool {
+  // Its end padding includes what ceil_mode adds.
+  Window window;
+  Ints written_pad_end;
+  Shape output;
+};
+
+Pool ReadPool(const OpContext& op) {
+  op.RequireRank(0, 3, 5);
+  Pool pool{Window::Read(op, op.attrs().IntList("kernel_shape"))};
+  Window& window = pool.window;
+  pool.output = SlideWindow(op, window, op.attrs().Flag("ceil_mode"));
+  pool.written_pad_end = window.pad_end;
+  for (size_t dim = 0; dim < window.rank(); ++dim) {
+    const int64_t reach = (pool.output[dim] - 1) * window.strides[dim] + window.Extent(dim);
+    const int64_t overhang = reach - op.shape(0)[dim + 2] - window.pad_begin[dim];
+    window.pad_end[dim] = std::max<int64_t>(overhang, 0);
+  }
+  pool.output.insert(pool.output.begin(), {op.shape(0)[0], op.shape(0)[1]});
+  return pool;
+}
+
+// An average that counts its padding must still leave out what ceil_mode adds. Kernels know only
+// one kind of padding, so the counted kind becomes a Pad.
+ValueIds ExpandAveragePool(OpContext& op) {
+  const Pool pool = ReadPool(op);
+  if (!op.attrs().Flag("count_include_pad") ||
+      std::ranges::equal(pool.window.pad_end, pool.written_pad_end, std::less_equal())) {
+    return {};
+  }
+  Window rest = pool.window;
+  Ints pads(2 * op.rank(0), 0);
+  for (size_t dim = 0; dim < rest.rank(); ++dim) {
+    const int64_t counted = std::min(rest.pad_end[dim], pool.written_pad_end[dim]);
+    pads[dim + 2] = std::exchange(rest.pad_begin[dim], 0);
+    pads[op.rank(0) + dim + 2] = counted;
+    rest.pad_end[dim] -= counted;
+  }
+  Attributes attrs;
+  rest.Store(attrs);
+  return {op.Emit("AveragePool", {op.Emit("Pad", {op.input(0)}, {{"pads", pads}})}, attrs)};
+}
+
+// Every 8-bit integer is exact in f32.
+ValueIds ExpandMaxPool(OpContext& op) {
+  if (op.dtype(0) != DType::kI8 && op.dtype(0) != DType::kU8) return {};
+  const ValueId pooled = op.Emit("MaxPool", {op.Cast(op.input(0), DType::kF32)}, op.attrs());
+  return {op.Cast(pooled, op.dtype(0))};
+}
+
+void InferPool(OpContext& op) {
+  op.RequireFloat(0);
+  Pool pool = ReadPool(op);
+  pool.window.Store(op.attrs());
+  op.attrs().Erase("ceil_mode");
+  op.attrs().Erase("storage_order");
+  op.Output({op.dtype(0), std::move(pool.output)});
+}
+
+OpDef WindowPool(std::string_view name, AttributeDef own, ValueIds (*expand)(OpContext&)) {
+  return {.name = name,
+          .attributes = {{"auto_pad"},
+                         {"ceil_mode", 0},
+                         {"dilations"},
+                         {"kernel_shape"},
+                         {"pads"},
+                         {"strides"},
+                         std::move(own)},
+          .expand = expand,
+          .infer = InferPool,
+          .work =
+              [](const OpContext& op) {
+                return FlopsPerOutput(Product(op.attrs().IntList("kernel_shape")))(op);
+              },
+          .layout = LayoutRule::kChannelsLast,
+          .heavy = true};
+}
+
+OpDef GlobalPool(std::string_view name, const char* pool) {
+  return {.name = name, .expand = [pool](OpContext& op) -> ValueIds {
+            op.RequireRank(0, 3, 5);
+            const Ints whole(op.shape(0).begin() + 2, op.shape(0).end());
+            return {op.Emit(pool, {op.input(0)}, {{"kernel_shape", whole}})};
+          }};
+}
+
+}  // namespace
+
+OpDefs PoolingOps() {
+  return {
+      WindowPool("AveragePool", {"count_include_pad", 0}, ExpandAveragePool),
+      WindowPool("MaxPool", {"storage_order"}, ExpandMaxPool),
+      GlobalPool("GlobalAveragePool", "AveragePool"),
+      GlobalPool("GlobalMaxPool", "MaxPool"),
+  };
+}
+
+}  // namespace costd

@@ -1,0 +1,64 @@
+#include "runtime/ops/registry.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/checked_math.h"
+
+namespace costd {
+namespace {
+
+OpDefs CollectOps() {
+  OpDefs all;
+  for (const auto family : {ActivationOps, ArithmeticOps, AssemblyOps, AttentionOps, ControlFlowOps,
+                            ConvolutionOps, EinsumOps, GeneratorOps, IndexingOps, MatrixOps,
+                            NormalizationOps, PoolingOps, ReductionOps, ResizeOps, ViewOps}) {
+    std::ranges::move(family(), std::back_inserter(all));
+  }
+  std::ranges::sort(all, {}, &OpDef::name);
+  return all;
+}
+
+// A dim of stride 0 repeats its elements, and adds no bytes.
+int64_t DistinctBytes(const Value& value) {
+  TensorType type = value.type;
+  for (size_t dim = 0; dim < type.shape.size(); ++dim) {
+    if (value.strides[dim] == 0) type.shape[dim] = std::min<int64_t>(type.shape[dim], 1);
+  }
+  return type.bytes();
+}
+
+}  // namespace
+
+const OpDefs& AllOps() {
+  static const OpDefs all = CollectOps();
+  return all;
+}
+
+const OpDef* FindOp(std::string_view name) {
+  const auto def = std::ranges::lower_bound(AllOps(), name, {}, &OpDef::name);
+  return def != AllOps().end() && def->name == name ? &*def : nullptr;
+}
+
+const OpDef& GetOp(std::string_view name) {
+  const OpDef* def = FindOp(name);
+  if (def == nullptr) BadInput("unsupported op {}", name);
+  return *def;
+}
+
+int64_t BytesMoved(const Program& program, const Node& node) {
+  int64_t written = 0;
+  for (const ValueId output : node.outputs) {
+    written = CheckedAdd(written, program.type(output).bytes());
+  }
+  int64_t bytes = written;
+  for (const ValueId input : std::set(node.inputs.begin(), node.inputs.end())) {
+    if (input == kNoValue) continue;
+    const int64_t whole = DistinctBytes(program.values[input]);
+    const bool sparse = GetOp(node.op).reads_sparsely && input == node.inputs[0];
+    bytes = CheckedAdd(bytes, sparse ? std::min(whole, written) : whole);
+  }
+  return bytes;
+}
+
+}  // namespace costd

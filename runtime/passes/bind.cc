@@ -1,0 +1,204 @@
+#include "runtime/passes/bind.h"
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+#include "base/error.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "runtime/ops/registry.h"
+
+namespace costd {
+namespace {
+
+template <typename Given>
+void RequireKnownNames(const Given& given, const std::set<std::string>& known,
+                       std::string_view what) {
+  for (const auto& [name, value] : given) {
+    if (known.contains(name)) continue;
+    BadInput("the model has no {} '{}'; it has {}", what, name,
+             known.empty() ? "none" : Join({known.begin(), known.end()}, ", "));
+  }
+}
+
+std::string Declared(const std::vector<Dim>& dims) {
+  std::vector<std::string> parts;
+  for (const Dim& dim : dims) {
+    parts.push_back(dim.symbol.empty() ? "?" : dim.symbol);
+    if (dim.size) parts.back() = std::to_string(*dim.size);
+  }
+  return "[" + Join(parts, ", ") + "]";
+}
+
+// Marks every value whose contents reach a static input.
+void MarkShapeDeciders(const std::vector<Node>& nodes, std::vector<bool>& marked) {
+  for (const Node& node : std::views::reverse(nodes)) {
+    const OpDef& def = GetOp(node.op);
+    const bool needed = std::ranges::any_of(
+        node.outputs, [&](ValueId output) { return output != kNoValue && marked[output]; });
+    for (const Block& block : node.blocks) {
+      for (const ValueId output : block.outputs) marked[output] = marked[output] || needed;
+      MarkShapeDeciders(block.nodes, marked);
+    }
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const bool is_static = std::ranges::count(def.static_inputs, i, &StaticInput::index) > 0;
+      if (node.HasInput(i) && (is_static || (needed && i < def.first_type_only_input))) {
+        marked[node.inputs[i]] = true;
+      }
+    }
+  }
+}
+
+class Binder {
+ public:
+  Binder(const Program& program, const Bindings& bindings, std::vector<std::string>& notices)
+      : program_(program), bindings_(bindings), notices_(notices), sizes_(bindings.dims) {}
+
+  std::vector<BoundInput> Bind() {
+    CheckGiven();
+    std::vector<std::optional<Shape>> given;
+    for (const ProgramInput& input : program_.inputs) given.push_back(TakeGivenShape(input));
+    for (const ProgramInput& input : program_.inputs) DefaultLeadingSymbol(input);
+
+    std::vector<bool> decides_shape(program_.values.size());
+    MarkShapeDeciders(program_.nodes, decides_shape);
+    std::vector<BoundInput> bound;
+    for (size_t i = 0; i < given.size(); ++i) {
+      const ProgramInput& input = program_.inputs[i];
+      const Value& value = program_.values[input.value];
+      bound.push_back({.name = value.name,
+                       .type = {value.type.dtype, given[i] ? *given[i] : ResolveShape(input)},
+                       .decides_shape = decides_shape[input.value]});
+      if (bindings_.data.contains(value.name)) bound.back().data = bindings_.data.at(value.name);
+    }
+    if (!unbound_.empty()) {
+      BadInput("unbound dimension in input {}; add {}", first_unbound_,
+               Join({unbound_.begin(), unbound_.end()}, " "));
+    }
+    return bound;
+  }
+
+ private:
+  const std::string& NameOf(const ProgramInput& input) const {
+    return program_.values[input.value].name;
+  }
+
+  void CheckGiven() const {
+    std::set<std::string> names;
+    std::set<std::string> symbols;
+    for (const ProgramInput& input : program_.inputs) {
+      names.insert(NameOf(input));
+      for (const Dim& dim : input.dims.value_or(std::vector<Dim>{})) symbols.insert(dim.symbol);
+    }
+    symbols.erase("");
+    RequireKnownNames(bindings_.dims, symbols, "symbolic dimension");
+    RequireKnownNames(bindings_.shapes, names, "input");
+    RequireKnownNames(bindings_.data, names, "input");
+    for (const auto& [symbol, size] : bindings_.dims) {
+      if (size < 0) BadInput("the dimension '{}' is {}; it cannot be negative", symbol, size);
+    }
+  }
+
+  // The shape that came with data or on its own, after it has bound the input's symbols.
+  std::optional<Shape> TakeGivenShape(const ProgramInput& input) {
+    const std::string& name = NameOf(input);
+    std::optional<Shape> shape;
+    if (bindings_.shapes.contains(name)) shape = bindings_.shapes.at(name);
+    if (const auto data = bindings_.data.find(name); data != bindings_.data.end()) {
+      const TensorType& type = data->second.type();
+      const TensorType wanted{program_.type(input.value).dtype, shape.value_or(type.shape)};
+      if (type != wanted) {
+        BadInput("input '{}' must be {}, but its data is {}", name, ToString(wanted),
+                 ToString(type));
+      }
+      shape = type.shape;
+    }
+    if (!shape || !input.dims) return shape;
+
+    const auto fits = [](const Dim& dim, int64_t size) { return dim.size.value_or(size) == size; };
+    if (!std::ranges::equal(*input.dims, *shape, fits)) {
+      BadInput("input '{}' has the shape {}, which {} does not match", name, Declared(*input.dims),
+               ToString(*shape));
+    }
+    for (size_t i = 0; i < shape->size(); ++i) {
+      const std::string& symbol = (*input.dims)[i].symbol;
+      if (symbol.empty() || sizes_.emplace(symbol, (*shape)[i]).first->second == (*shape)[i])
+        continue;
+      BadInput("the shape {} of input '{}' does not match {}={}, which is given elsewhere",
+               ToString(*shape), name, symbol, sizes_.at(symbol));
+    }
+    return shape;
+  }
+
+  void DefaultLeadingSymbol(const ProgramInput& input) {
+    if (!input.dims || input.dims->empty()) return;
+    const std::string& symbol = input.dims->front().symbol;
+    if (!symbol.empty() && sizes_.emplace(symbol, 1).second) {
+      notices_.push_back(fmt::format(
+          "the dimension '{0}' is unbound, so it is 1; set it with --dim {0}=N", symbol));
+    }
+  }
+
+  Shape ResolveShape(const ProgramInput& input) {
+    const std::string shape_flag = fmt::format("--shape {}=AxBx...", NameOf(input));
+    const auto unbound = [&](const std::string& flag) {
+      if (unbound_.empty()) {
+        first_unbound_ = fmt::format("'{}' {}", NameOf(input),
+                                     input.dims ? Declared(*input.dims) : "of unknown rank");
+      }
+      unbound_.insert(flag);
+    };
+    if (!input.dims) unbound(shape_flag);
+    Shape shape;
+    for (const Dim& dim : input.dims.value_or(std::vector<Dim>{})) {
+      const bool known = sizes_.contains(dim.symbol);
+      shape.push_back(known ? sizes_.at(dim.symbol) : dim.size.value_or(1));
+      if (known || dim.size) continue;
+      if (shape.size() > 1) {
+        unbound(dim.symbol.empty() ? shape_flag : fmt::format("--dim {}=N", dim.symbol));
+      } else {
+        notices_.push_back(
+            fmt::format("the leading dimension of '{}' is unbound, so it is 1; set it with {}",
+                        NameOf(input), shape_flag));
+      }
+    }
+    return shape;
+  }
+
+  const Program& program_;
+  const Bindings& bindings_;
+  std::vector<std::string>& notices_;
+  std::map<std::string, int64_t> sizes_;
+  std::set<std::string> unbound_;
+  std::string first_unbound_;
+};
+
+}  // namespace
+
+std::vector<BoundInput> BindInputs(const Program& program, const Bindings& bindings,
+                                   std::vector<std::string>& notices) {
+  std::vector<BoundInput> inputs = Binder(program, bindings, notices).Bind();
+  for (const BoundInput& input : inputs) {
+    WithContext([&] { return fmt::format("input '{}'", input.name); },
+                [&] { input.type.Validate(); });
+    if (input.decides_shape && !input.data) {
+      BadInput("the values of input '{0}' decide a shape or a branch; add --input {0}=FILE.npy",
+               input.name);
+    }
+  }
+  return inputs;
+}
+
+std::string WorkloadKey(const std::vector<BoundInput>& inputs) {
+  std::vector<std::string> parts;
+  for (const BoundInput& input : inputs) {
+    parts.push_back(input.name + "=" + ToString(input.type.shape));
+    if (input.decides_shape && input.data) {
+      parts.back() += "#" + ContentHash(input.data->bytes()).substr(0, 16);
+    }
+  }
+  return Join(parts, ";");
+}
+
+}  // namespace costd

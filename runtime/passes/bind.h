@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "runtime/ir/program.h"
+
+namespace costd {
+
+// What a user says about a program's inputs.
+struct Bindings {
+  std::map<std::string, int64_t> dims;
+  std::map<std::string, Shape> shapes;
+  std::map<std::string, Tensor> data;
+};
+
+struct BoundInput {
+  std::string name;
+  TensorType type;
+  std::optional<Tensor> data;
+  // Its values decide a shape, so they are compiled in.
+  bool decides_shape = false;
+};
+
+// Gives each input of the program a type. An unbound leading dimension is 1, with a notice; any
+// other gap or conflict is an error that shows the flag to add.
+std::vector<BoundInput> BindInputs(const Program& program, const Bindings& bindings,
+                                   std::vector<std::string>& notices);
+
+// With the program's id, this names one compiled program: "ids=1x128;mask=1x128".
+std::string WorkloadKey(const std::vector<BoundInput>& inputs);
+
+}  // namespace costd

@@ -1,0 +1,171 @@
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+#include <utility>
+
+#include "runtime/ops/registry.h"
+#include "runtime/passes/passes.h"
+
+namespace costd {
+namespace {
+
+bool ChannelsAreInnermost(const Value& value) {
+  return value.type.rank() > 2 && value.type.shape[1] > 1 && value.strides[1] == 1 &&
+         !IsRowMajor(value);
+}
+
+Strides DenseLike(const Value& value, const Shape& shape) {
+  return ChannelsAreInnermost(value) && value.type.shape.size() == shape.size()
+             ? ChannelsLastStrides(shape)
+             : RowMajorStrides(shape);
+}
+
+// Keeps the order that the other dims have now.
+Strides WithInnermost(const Value& value, int64_t axis) {
+  const bool in_place = value.strides[axis] == 1 && value.type.shape[axis] > 1;
+  Ints order = in_place ? MemoryOrder(value.strides) : Iota(value.type.rank());
+  std::erase(order, axis);
+  order.push_back(axis);
+  return DenseStrides(value.type.shape, order);
+}
+
+// Matrix kernels read row-major operands, a transposed right operand, and attention heads that
+// are still interleaved as [batch, position, head, size].
+Strides MatrixStrides(const Value& value, bool right, bool both_rank_4) {
+  const Shape& shape = value.type.shape;
+  std::vector<Ints> orders = {Iota(value.type.rank())};
+  if (right) {
+    orders.push_back(orders[0]);
+    std::swap(orders[1][shape.size() - 2], orders[1][shape.size() - 1]);
+  }
+  if (both_rank_4) orders.push_back({0, 2, 1, 3});
+  if (both_rank_4 && right) orders.push_back({0, 3, 1, 2});
+  for (const Ints& order : orders) {
+    if (Strides strides = DenseStrides(shape, order); HasStrides(value, strides)) return strides;
+  }
+  // Copy along the dim that is contiguous now.
+  return DenseStrides(shape, orders[right && value.strides[shape.size() - 2] == 1 ? 1 : 0]);
+}
+
+class LayoutPlanner {
+ public:
+  explicit LayoutPlanner(Program& program) : program_(program) {}
+
+  void Run() {
+    for (Node& node : std::exchange(program_.nodes, {})) {
+      const OpDef& def = GetOp(node.op);
+      if (def.view) {
+        MakeView(def, node);
+      } else {
+        LayOut(def.layout, node);
+        program_.nodes.push_back(std::move(node));
+      }
+    }
+    // An output is row-major, and is written by every run.
+    std::vector<bool> computed(program_.values.size());
+    for (const Node& node : program_.nodes) {
+      for (const ValueId output : node.outputs) computed[output] = true;
+    }
+    for (ProgramOutput& output : program_.outputs) {
+      const Strides strides = RowMajorStrides(program_.type(output.value).shape);
+      output.value = computed[program_.Root(output.value)]
+                         ? Require(output.value, strides)
+                         : Copy(output.value, strides, /*at_setup=*/false);
+    }
+  }
+
+ private:
+  const Value& ValueOf(ValueId id) const { return program_.values[id]; }
+
+  ValueId Copy(ValueId id, const Strides& strides, bool at_setup) {
+    const Value& source = ValueOf(id);
+    const ValueId copy =
+        program_.AddValue({.name = source.name, .type = source.type, .constant = at_setup});
+    program_.values[copy].strides = strides;
+    Node node{.name = source.name + "/reorder", .op = "Reorder", .inputs = {id}, .outputs = {copy}};
+    if (const auto cause = view_causes_.find(id); cause != view_causes_.end()) {
+      node.origins = cause->second;
+    }
+    (at_setup ? program_.setup : program_.nodes).push_back(std::move(node));
+    return copy;
+  }
+
+  // The value itself if it has these strides, else a copy that does.
+  ValueId Require(ValueId id, const Strides& strides) {
+    if (HasStrides(ValueOf(id), strides)) return id;
+    const auto [copy, is_new] = copies_.try_emplace({id, strides}, kNoValue);
+    if (is_new) copy->second = Copy(id, strides, ValueOf(id).constant);
+    return copy->second;
+  }
+
+  ValueId RequireRowMajor(ValueId id) {
+    return Require(id, RowMajorStrides(program_.type(id).shape));
+  }
+
+  void MakeView(const OpDef& def, const Node& node) {
+    Value& output = program_.values[node.output()];
+    ValueId input = node.inputs[0];
+    std::optional<View> view = def.view(node, ValueOf(input), output.type.shape);
+    if (!view) {
+      input = RequireRowMajor(input);
+      view = def.view(node, ValueOf(input), output.type.shape);
+    }
+    output.base = program_.Root(input);
+    output.offset = ValueOf(input).offset + view.value().offset;
+    output.strides = std::move(view.value().strides);
+    if (node.op != "Reshape") {
+      view_causes_[node.output()] = node.origins;
+    } else if (view_causes_.contains(input)) {
+      view_causes_[node.output()] = view_causes_.at(input);
+    }
+  }
+
+  Strides OutputStrides(LayoutRule rule, const Node& node) const {
+    const Shape& shape = program_.type(node.output()).shape;
+    if (rule == LayoutRule::kChannelsLast) return ChannelsLastStrides(shape);
+    if (rule == LayoutRule::kEitherDense) return DenseLike(ValueOf(node.inputs[0]), shape);
+    if (rule == LayoutRule::kAxisInnermost) {
+      return WithInnermost(ValueOf(node.inputs[0]), node.attrs.Int("axis"));
+    }
+    if (rule != LayoutRule::kFollowInputs) return RowMajorStrides(shape);
+    const ValueId leader = std::ranges::max(node.inputs, {}, [&](ValueId id) {
+      if (id == kNoValue) return std::pair<int64_t, bool>(-1, false);
+      return std::pair(program_.type(id).elements(), ChannelsAreInnermost(ValueOf(id)));
+    });
+    return DenseLike(ValueOf(leader), shape);
+  }
+
+  Strides InputStrides(LayoutRule rule, const Node& node, size_t index) const {
+    const Value& input = ValueOf(node.inputs[index]);
+    const bool in_tail = std::ranges::count(node.tail, index, &TailOp::operand) > 0;
+    if (in_tail || rule == LayoutRule::kAxisInnermost) return ValueOf(node.output()).strides;
+    if (rule == LayoutRule::kFollowInputs || rule == LayoutRule::kAnyStrides) return input.strides;
+    if (index == 0 && rule == LayoutRule::kChannelsLast)
+      return ChannelsLastStrides(input.type.shape);
+    if (index == 0 && rule == LayoutRule::kEitherDense) return DenseLike(input, input.type.shape);
+    if (index < 2 && rule == LayoutRule::kMatrix) {
+      const bool both_rank_4 =
+          program_.type(node.inputs[0]).rank() == 4 && program_.type(node.inputs[1]).rank() == 4;
+      return MatrixStrides(input, index == 1, both_rank_4);
+    }
+    return RowMajorStrides(input.type.shape);
+  }
+
+  void LayOut(LayoutRule rule, Node& node) {
+    program_.values[node.output()].strides = OutputStrides(rule, node);
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (node.HasInput(i)) node.inputs[i] = Require(node.inputs[i], InputStrides(rule, node, i));
+    }
+  }
+
+  Program& program_;
+  std::map<std::pair<ValueId, Strides>, ValueId> copies_;
+  // The written node that took a view out of dense order. A copy of the view is its cost.
+  std::unordered_map<ValueId, std::vector<Origin>> view_causes_;
+};
+
+}  // namespace
+
+void ChooseLayouts(Program& program) { LayoutPlanner(program).Run(); }
+
+}  // namespace costd

@@ -1,0 +1,88 @@
+// Passes that take nodes off the run-time list.
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <numeric>
+#include <ranges>
+#include <unordered_map>
+
+#include "runtime/passes/passes.h"
+
+namespace costd {
+namespace {
+
+// Erases the nodes for which `remove`, which is called in order and may change them, says so.
+template <typename Remove>
+void RemoveNodes(std::vector<Node>& nodes, const Remove& remove) {
+  std::vector<Node> kept;
+  for (Node& node : nodes) {
+    if (!remove(node)) kept.push_back(std::move(node));
+  }
+  nodes = std::move(kept);
+}
+
+// Each value, or the first scalar that equals it. Weights are never compared: the kernel list
+// must not depend on their contents.
+ValueIds MergeEqualScalars(const Program& program) {
+  ValueIds first(program.values.size());
+  std::iota(first.begin(), first.end(), 0);
+  std::unordered_map<std::string, ValueId> seen;
+  for (ValueId& id : first) {
+    const std::optional<Tensor>& data = program.values[id].data;
+    if (!data || data->type().rank() != 0) continue;
+    id = seen.emplace(ToString(data->type()).append(data->bytes()), id).first->second;
+  }
+  return first;
+}
+
+}  // namespace
+
+void FoldConstants(Program& program) {
+  RemoveNodes(program.nodes, [&](Node& node) {
+    const auto constant = [&](ValueId id) { return id == kNoValue || program.values[id].constant; };
+    if (!std::ranges::all_of(node.inputs, constant)) return false;
+    for (const ValueId output : node.outputs) program.values[output].constant = true;
+    program.setup.push_back(std::move(node));
+    return true;
+  });
+}
+
+void RemoveDeadCode(Program& program) {
+  std::vector<bool> live(program.values.size());
+  for (const ProgramOutput& output : program.outputs) live[output.value] = true;
+  const auto dead = [&](const Node& node) {
+    return std::ranges::none_of(node.outputs, [&](ValueId id) { return live[id]; });
+  };
+  for (std::vector<Node>* nodes : {&program.nodes, &program.setup}) {
+    for (const Node& node : std::views::reverse(*nodes)) {
+      if (dead(node)) continue;
+      for (const ValueId input : node.inputs) {
+        if (input != kNoValue) live[input] = true;
+      }
+    }
+    std::erase_if(*nodes, dead);
+  }
+}
+
+void MergeDuplicates(Program& program) {
+  ValueIds replacement = MergeEqualScalars(program);
+  std::unordered_map<std::string, ValueIds> seen;
+  RemoveNodes(program.nodes, [&](Node& node) {
+    for (ValueId& input : node.inputs) {
+      if (input != kNoValue) input = replacement[input];
+    }
+    const std::string key =
+        fmt::format("{}({}){}>{}", node.op, fmt::join(node.inputs, ","), node.attrs.ToString(),
+                    ToString(program.type(node.output())));
+    const auto [first, is_first] = seen.emplace(key, node.outputs);
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      replacement[node.outputs[i]] = first->second[i];
+    }
+    return !is_first;
+  });
+  for (ProgramOutput& output : program.outputs) output.value = replacement[output.value];
+}
+
+}  // namespace costd

@@ -1,0 +1,137 @@
+// A producer absorbs the one node that reads it, and moves to that node's place. There it is
+// visited again, and so works its way down a chain.
+
+#include <algorithm>
+#include <array>
+
+#include "runtime/passes/passes.h"
+#include "runtime/passes/rewriter.h"
+
+namespace costd {
+namespace {
+
+constexpr size_t kBiasInput = 2;
+constexpr size_t kLongestTail = 4;
+
+bool IsFusibleActivation(const Node& node) {
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"Elu", "Gelu", "HardSigmoid", "HardSwish", "LeakyRelu", "Relu", "Sigmoid", "Swish", "Tanh"});
+  if (node.op == "Clip") return node.attrs.Float("min") <= node.attrs.Float("max");
+  return std::ranges::count(kNames, node.op) > 0;
+}
+
+// The known number that `node` multiplies `x` by.
+std::optional<double> ScaleOf(const Rewriter& graph, const Node& node, ValueId x) {
+  if (node.op != "Mul" && (node.op != "Div" || node.inputs[0] != x)) return std::nullopt;
+  const std::optional<double> scalar = graph.Scalar(OtherInput(node, x));
+  if (!scalar || graph.type(x) != graph.type(node.output())) return std::nullopt;
+  return node.op == "Mul" ? *scalar : 1 / *scalar;
+}
+
+// Attention scales its queries and keys before their product. Scaling the result is free.
+void AbsorbOperandScales(Rewriter& graph, Node& product) {
+  if (!product.tail.empty() || product.HasInput(kBiasInput) ||
+      graph.IsConstant(product.inputs[1])) {
+    return;
+  }
+  Node fused = product;
+  Nodes matched = {&product};
+  double factor = 1;
+  for (ValueId& operand : fused.inputs) {
+    Node* scaling = graph.Producer(operand, "Mul");
+    if (scaling == nullptr || graph.SoleUser(operand) == nullptr) continue;
+    const ValueId x = scaling->inputs[graph.IsConstant(scaling->inputs[0]) ? 1 : 0];
+    if (const std::optional<double> scale = ScaleOf(graph, *scaling, x)) {
+      factor *= *scale;
+      operand = x;
+      matched.push_back(scaling);
+    }
+  }
+  if (matched.size() == 1) return;
+  fused.tail = {{"Scale", {{"factor", factor}}}};
+  graph.Replace(matched, std::move(fused));
+}
+
+// Exporters flatten a dense layer's input to rows and restore the shape after it. Restoring it
+// before the product puts the product next to what follows.
+void HoistReshape(Rewriter& graph, Node& product, Node& reshape) {
+  const Shape& result = graph.type(reshape.output()).shape;
+  if (graph.type(product.inputs[1]).rank() != 2 || graph.IsConstant(product.inputs[0]) ||
+      product.inputs.size() > kBiasInput + 1 || result.size() < 2 ||
+      result.back() != graph.type(product.output()).shape.back()) {
+    return;
+  }
+  TensorType rows = graph.type(reshape.output());
+  rows.shape.back() = graph.type(product.inputs[0]).shape.back();
+  Node earlier = reshape;
+  Node later = product;
+  earlier.inputs = {product.inputs[0]};
+  earlier.outputs = {graph.program().AddValue(reshape.name, rows)};
+  later.inputs[0] = earlier.output();
+  later.outputs = reshape.outputs;
+  graph.Overwrite(product, std::move(earlier));
+  graph.Overwrite(reshape, std::move(later));
+}
+
+// A constant that varies only along the channels of a convolution or the columns of a product.
+bool AbsorbBias(Rewriter& graph, Node& fused, ValueId addend) {
+  const Shape& result = graph.type(fused.output()).shape;
+  const Shape& shape = graph.type(addend).shape;
+  const size_t from_end = fused.op == "MatMul" ? 1 : result.size() - 1;
+  const int64_t channels = result[result.size() - from_end];
+  if (!fused.tail.empty() || !graph.IsConstant(addend) || shape.size() < from_end ||
+      shape[shape.size() - from_end] != channels || Product(shape) != channels) {
+    return false;
+  }
+  fused.inputs.resize(kBiasInput + 1, kNoValue);
+  ValueId& bias = fused.inputs[kBiasInput];
+  if (!graph.IsConstant(bias)) return false;
+  const ValueId flat = graph.DeriveReshaped(addend, {channels});
+  bias = bias == kNoValue ? flat : graph.Derive("Add", {bias, flat}, {channels});
+  return true;
+}
+
+bool AbsorbElementwise(Rewriter& graph, Node& fused, const Node& user) {
+  const ValueId x = fused.output();
+  if (graph.type(user.output()) != graph.type(x) || fused.tail.size() == kLongestTail) return false;
+  if (fused.op == "BatchNormalization" && (user.op != "Relu" || !fused.tail.empty())) return false;
+  if (IsFusibleActivation(user)) {
+    fused.tail.push_back({user.op, user.attrs});
+    return true;
+  }
+  if (const std::optional<double> scale = ScaleOf(graph, user, x)) {
+    fused.tail.push_back({"Scale", {{"factor", *scale}}});
+    return true;
+  }
+  if (user.op != "Add" && user.op != "Mul") return false;
+  const ValueId other = OtherInput(user, x);
+  if (user.op == "Add" && AbsorbBias(graph, fused, other)) return true;
+  if (other == x || graph.type(other) != graph.type(x)) return false;
+  fused.inputs.resize(std::max(fused.inputs.size(), kBiasInput + 1), kNoValue);
+  fused.tail.push_back({.op = user.op, .operand = fused.inputs.size()});
+  fused.inputs.push_back(other);
+  return true;
+}
+
+void AbsorbUser(Rewriter& graph, Node& producer) {
+  const bool product = producer.op == "MatMul";
+  if (!product && producer.op != "Conv" && producer.op != "ConvTranspose" &&
+      producer.op != "BatchNormalization") {
+    return;
+  }
+  if (product) AbsorbOperandScales(graph, producer);
+  Node* user = graph.SoleUser(producer.output());
+  if (user == nullptr) return;
+  if (product && user->op == "Reshape") {
+    HoistReshape(graph, producer, *user);
+  } else if (Node fused = producer; AbsorbElementwise(graph, fused, *user)) {
+    fused.outputs = user->outputs;
+    graph.Replace({&producer, user}, std::move(fused));
+  }
+}
+
+}  // namespace
+
+void FuseIntoProducers(Program& program) { Rewriter::Apply(program, AbsorbUser); }
+
+}  // namespace costd

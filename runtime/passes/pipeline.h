@@ -1,0 +1,26 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "runtime/ir/program.h"
+
+namespace costd {
+
+struct Pass {
+  std::string_view name;
+  void (*run)(Program&);
+  // Without it, the program cannot run. The others only make it faster.
+  bool required = false;
+};
+
+// From a specialised program to a list of kernels.
+std::span<const Pass> StandardPipeline();
+
+// Runs each pass, and verifies the program after it.
+void RunPasses(Program& program, std::span<const Pass> passes = StandardPipeline());
+
+// Throws kInternal unless each value is made once, before it is read, by the right list of nodes.
+void Verify(const Program& program);
+
+}  // namespace costd

@@ -1,0 +1,56 @@
+#include <algorithm>
+#include <unordered_map>
+
+#include "runtime/ops/registry.h"
+#include "runtime/passes/passes.h"
+
+namespace costd {
+
+void WidenHalves(Program& program) {
+  const auto is_half = [&](ValueId id) { return id != kNoValue && IsHalf(program.type(id).dtype); };
+  if (std::ranges::none_of(program.nodes, [&](const Node& node) {
+        return GetOp(node.op).heavy && is_half(node.output());
+      })) {
+    return;
+  }
+  program.notices.emplace_back("the model's f16 and bf16 values were computed in f32");
+
+  std::vector<Node> nodes;
+  const auto retyped = [&](ValueId id, DType dtype) {
+    return program.AddValue(program.values[id].name, {dtype, program.type(id).shape});
+  };
+  const auto cast = [&](ValueId id, DType dtype) {
+    nodes.push_back({.name = program.values[id].name + "/cast",
+                     .op = "Cast",
+                     .inputs = {id},
+                     .outputs = {retyped(id, dtype)}});
+    return nodes.back().output();
+  };
+  // What stands for each value that was replaced.
+  std::unordered_map<ValueId, ValueId> wide;
+  const auto widened = [&](ValueId id) {
+    if (wide.contains(id)) return wide.at(id);
+    return is_half(id) ? wide[id] = cast(id, DType::kF32) : id;
+  };
+
+  for (Node& node : program.nodes) {
+    for (ValueId& input : node.inputs) input = widened(input);
+    const ValueId written = node.output();
+    for (ValueId& output : node.outputs) {
+      if (is_half(output)) output = wide[output] = retyped(output, DType::kF32);
+    }
+    if (node.op == "Cast" && program.type(node.inputs[0]) == program.type(node.output())) {
+      wide[written] = node.inputs[0];
+    } else {
+      nodes.push_back(std::move(node));
+    }
+  }
+  for (ProgramOutput& output : program.outputs) {
+    if (!wide.contains(output.value)) continue;
+    const ValueId result = wide.at(output.value);
+    output.value = is_half(output.value) ? cast(result, program.type(output.value).dtype) : result;
+  }
+  program.nodes = std::move(nodes);
+}
+
+}  // namespace costd

@@ -1,0 +1,11 @@
+costd_library(costd_server
+  SOURCES address.cc channel.cc coordinator.cc job.cc options.cc server.cc service.cc
+          worker.cc worker_process.cc workload.cc
+  PUBLIC costd_base costd_rpc
+  PRIVATE costd_cost costd_cpu costd_import costd_passes costd_store costd_worker_messages
+          spdlog::spdlog)
+target_compile_definitions(costd_server PUBLIC COSTD_VERSION="${PROJECT_VERSION}")
+
+costd_library(costd_server_flags SOURCES flags.cc PUBLIC costd_server CLI11::CLI11)
+
+costd_executable(costd SOURCES main.cc LINK costd_server_flags spdlog::spdlog)

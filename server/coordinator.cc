@@ -1,0 +1,228 @@
+#include "server/coordinator.h"
+
+#include <fcntl.h>
+#include <spdlog/spdlog.h>
+#include <sys/file.h>
+
+#include <chrono>
+#include <cmath>
+#include <thread>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "kernels/cpu/host.h"
+#include "runtime/import/import.h"
+#include "server/workload.h"
+
+namespace costd {
+namespace {
+
+ServerOptions WithStorePath(ServerOptions options) {
+  if (options.store.empty()) options.store = DefaultStorePath();
+  return options;
+}
+
+// A lock on a file, so that jobs take turns across threads and across processes that share a store.
+FileDescriptor AwaitTurn(const std::filesystem::path& lock_file, const CancelCheck& cancelled,
+                         const std::function<void()>& on_wait) {
+  CreateFolders(lock_file.parent_path());
+  FileDescriptor lock(open(lock_file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  if (lock.get() < 0) FailOnFile("open", lock_file);
+  for (bool first = true; flock(lock.get(), LOCK_EX | LOCK_NB) != 0; first = false) {
+    if (errno != EWOULDBLOCK && errno != EINTR) FailOnFile("lock", lock_file);
+    if (cancelled()) Fail(ErrorKind::kCancelled, "the job was cancelled");
+    if (first) on_wait();
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+  return lock;
+}
+
+void AddCautions(v1::CostReport& report) {
+  if (report.threads() > cpu::UsableCores()) {
+    report.add_notices(fmt::format("{} threads share {} cores, so times are slow and unsteady",
+                                   report.threads(), cpu::UsableCores()));
+  }
+  if (report.time_us().high() > 1.25 * report.time_us().value()) {
+    report.add_notices("times varied widely; a quieter machine or a larger --budget narrows them");
+  }
+  if (report.ops_size() > 0 && std::abs(report.op_sum_ratio() - 1) > 0.05) {
+    report.add_notices(fmt::format("per-op times add up to {:.0f}% of the total; trust the total",
+                                   100 * report.op_sum_ratio()));
+  }
+}
+
+void DropSamples(v1::CostReport& report) {
+  report.clear_samples_us();
+  for (v1::OpCost& op : *report.mutable_ops()) op.clear_samples_us();
+}
+
+}  // namespace
+
+Coordinator::Coordinator(const ServerOptions& options)
+    : options_(WithStorePath(options)),
+      store_(options_.store),
+      cache_folder_(options_.store.string() + ".cache"),
+      cache_(cache_folder_, options_.cache_bytes) {}
+
+// A graph waits in the cache, after one byte for its format. It enters the store with its first
+// measurement, so a failed job leaves the store as it was.
+v1::UploadProgramResponse Coordinator::UploadProgram(const ProgramSource& source) {
+  v1::UploadProgramResponse response;
+  for (const std::string& name : WeightFileNames(ImportProgram(source.format, source.bytes))) {
+    response.add_weight_files(name);
+  }
+  const std::string content = static_cast<char>(source.format) + source.bytes;
+  std::optional<std::string_view> pending = content;
+  response.set_program_id(cache_.Add([&] { return std::exchange(pending, std::nullopt); }));
+  return response;
+}
+
+ProgramSource Coordinator::FindProgram(const std::string& id) {
+  if (std::optional<ProgramSource> stored = store_.FindProgram(id)) return std::move(*stored);
+  if (const std::optional<std::filesystem::path> path = cache_.Find(id)) {
+    const MappedFile file(*path);
+    if (const std::string_view content = file.bytes(); !content.empty()) {
+      return {static_cast<v1::ProgramFormat>(content[0]), std::string(content.substr(1))};
+    }
+  }
+  Fail(ErrorKind::kNotFound,
+       "the program '{}' is unknown; upload it, or raise --cache-size if it was pushed out", id);
+}
+
+v1::UploadWeightsResponse Coordinator::UploadWeights(const ChunkSource& next) {
+  v1::UploadWeightsResponse response;
+  response.set_weights_id(cache_.Add(next));
+  return response;
+}
+
+v1::CheckWeightsResponse Coordinator::CheckWeights(const v1::CheckWeightsRequest& request) {
+  v1::CheckWeightsResponse response;
+  response.set_present(cache_.Find(request.weights_id()).has_value());
+  return response;
+}
+
+internal::Job Coordinator::MakeJob(const v1::Workload& workload, const Target& target) {
+  ProgramSource source = FindProgram(workload.program_id());
+  internal::Job job;
+  job.set_format(source.format);
+  job.set_source(std::move(source.bytes));
+  job.set_threads(target.threads);
+  job.set_device(target.device);
+  for (const auto& [name, id] : workload.weights()) {
+    const std::optional<std::filesystem::path> path = cache_.Find(id);
+    if (!path) {
+      Fail(ErrorKind::kNotFound,
+           "the weights '{}' are not in the cache; upload them, or raise --cache-size if they were "
+           "pushed out",
+           name);
+    }
+    (*job.mutable_weight_paths())[name] = path->string();
+  }
+  return job;
+}
+
+int64_t Coordinator::MemoryLimit() const {
+  const int64_t available = cpu::AvailableMemoryBytes();
+  return options_.memory_limit_bytes > 0 ? std::min(options_.memory_limit_bytes, available)
+                                         : available;
+}
+
+void Coordinator::Execute(internal::Job& job, const CancelCheck& cancelled,
+                          const EventSink& on_event) const {
+  const FileDescriptor turn = AwaitTurn(cache_folder_ / "cpu.lock", cancelled, [&] {
+    internal::JobEvent event;
+    (job.has_measure() ? event.mutable_measure()->mutable_progress()
+                       : event.mutable_run()->mutable_progress())
+        ->set_stage(v1::STAGE_WAITING);
+    on_event(event);
+  });
+  job.set_memory_limit_bytes(MemoryLimit());
+  RunInWorker(job, options_.time_limit_seconds, cancelled, on_event);
+}
+
+void Coordinator::Measure(const v1::MeasureRequest& request, const CancelCheck& cancelled,
+                          const std::function<void(const v1::MeasureResponse&)>& reply) {
+  if (!(request.budget_seconds() >= 0 && request.budget_seconds() < options_.time_limit_seconds)) {
+    BadInput("the budget must be positive and below the time limit of {} s",
+             options_.time_limit_seconds);
+  }
+  const Target target = TargetOf(request.workload());
+  internal::Job job = MakeJob(request.workload(), target);
+  *job.mutable_measure() = request;
+  v1::MeasureResponse last;
+  Execute(job, cancelled, [&](const internal::JobEvent& event) {
+    if (event.measure().has_report()) {
+      last = event.measure();
+    } else {
+      reply(event.measure());
+    }
+  });
+  if (!last.has_report()) Fail(ErrorKind::kInternal, "the worker ended without a report");
+
+  v1::CostReport& report = *last.mutable_report();
+  report.set_program_id(request.workload().program_id());
+  report.set_threads(target.threads);
+  report.set_engine(target.engine);
+  report.set_engine_version(target.engine_version);
+  report.mutable_create_time()->set_seconds(std::time(nullptr));
+  AddCautions(report);
+  report.set_id(store_.AddMeasurement(report, {job.format(), job.source()}));
+  spdlog::info("measurement {}: {} {} took {}", report.id(), Printable(report.name()),
+               Printable(report.workload()), FormatMicroseconds(report.time_us().value()));
+  if (!request.include_samples()) DropSamples(report);
+  reply(last);
+}
+
+void Coordinator::Run(const v1::RunRequest& request, const CancelCheck& cancelled,
+                      const std::function<void(const v1::RunResponse&)>& reply) {
+  internal::Job job = MakeJob(request.workload(), TargetOf(request.workload()));
+  *job.mutable_run() = request;
+  Execute(job, cancelled, [&](const internal::JobEvent& event) { reply(event.run()); });
+}
+
+v1::CostReport Coordinator::GetMeasurement(const v1::GetMeasurementRequest& request) {
+  std::optional<v1::CostReport> report = store_.FindMeasurement(request.id());
+  if (!report) {
+    Fail(ErrorKind::kNotFound, "there is no measurement {}; `costctl list` shows those there are",
+         request.id());
+  }
+  if (!request.include_samples()) DropSamples(*report);
+  return std::move(*report);
+}
+
+v1::CostReport Coordinator::LookupProgram(const v1::LookupProgramRequest& request) {
+  const v1::Workload& workload = request.workload();
+  const Target target = TargetOf(workload);
+  const ProgramSource source = FindProgram(workload.program_id());
+  std::vector<std::string> notices;
+  const std::string key = WorkloadKey(
+      BindInputs(ImportProgram(source.format, source.bytes), BindingsOf(workload), notices));
+  const std::optional<int64_t> id = store_.FindNewestId(workload.program_id(), key, target);
+  if (!id) {
+    Fail(ErrorKind::kNotFound,
+         "this model has not been measured with {} on {} by costd {}; run `costctl measure`", key,
+         target.device, target.engine_version);
+  }
+  v1::GetMeasurementRequest by_id;
+  by_id.set_id(*id);
+  by_id.set_include_samples(request.include_samples());
+  return GetMeasurement(by_id);
+}
+
+v1::ListDevicesResponse Coordinator::ListDevices() {
+  const Target target = TargetOf({});
+  v1::ListDevicesResponse response;
+  v1::Device& device = *response.add_devices();
+  device.set_id("cpu");
+  device.set_model(cpu::ModelName());
+  device.set_isa(cpu::IsaName());
+  device.set_threads(target.threads);
+  device.set_memory_limit_bytes(MemoryLimit());
+  device.set_fingerprint(target.device);
+  for (const v1::StoredDevice& stored : store_.ListDevices())
+    *response.add_stored_devices() = stored;
+  return response;
+}
+
+}  // namespace costd

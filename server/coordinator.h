@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "cost/store/blob_cache.h"
+#include "cost/store/store.h"
+#include "costd/v1/device.pb.h"
+#include "costd/v1/execution.pb.h"
+#include "server/options.h"
+#include "server/worker_process.h"
+
+namespace costd {
+
+// Answers the API's requests from the store, the cache and workers, and knows nothing of gRPC.
+// Thread-safe. Jobs take turns; nothing else waits for one.
+class Coordinator {
+ public:
+  explicit Coordinator(const ServerOptions& options);
+
+  v1::UploadProgramResponse UploadProgram(const ProgramSource& source);
+  v1::UploadWeightsResponse UploadWeights(const ChunkSource& next);
+  v1::CheckWeightsResponse CheckWeights(const v1::CheckWeightsRequest& request);
+
+  void Measure(const v1::MeasureRequest& request, const CancelCheck& cancelled,
+               const std::function<void(const v1::MeasureResponse&)>& reply);
+  void Run(const v1::RunRequest& request, const CancelCheck& cancelled,
+           const std::function<void(const v1::RunResponse&)>& reply);
+
+  v1::CostReport GetMeasurement(const v1::GetMeasurementRequest& request);
+  v1::CostReport LookupProgram(const v1::LookupProgramRequest& request);
+  v1::ListDevicesResponse ListDevices();
+  Store& store() { return store_; }
+
+ private:
+  ProgramSource FindProgram(const std::string& id);
+  internal::Job MakeJob(const v1::Workload& workload, const Target& target);
+  int64_t MemoryLimit() const;
+  void Execute(internal::Job& job, const CancelCheck& cancelled, const EventSink& on_event) const;
+
+  ServerOptions options_;
+  Store store_;
+  std::filesystem::path cache_folder_;
+  BlobCache cache_;
+};
+
+}  // namespace costd

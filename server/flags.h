@@ -1,0 +1,13 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <vector>
+
+#include "server/options.h"
+
+namespace costd {
+
+// The flags that `costd` and an embedded `costctl` share.
+std::vector<CLI::Option*> AddServerFlags(CLI::App& app, ServerOptions& options);
+
+}  // namespace costd

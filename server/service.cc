@@ -1,0 +1,133 @@
+#include "server/service.h"
+
+#include <spdlog/spdlog.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "costd/v1/service.grpc.pb.h"
+#include "proto/status.h"
+#include "server/coordinator.h"
+
+namespace costd {
+namespace {
+
+using grpc::ServerContext;
+using grpc::Status;
+
+constexpr int64_t kLargestGraphBytes = 256'000'000;
+
+template <typename Handler>
+Status Guarded(const Handler& handler) {
+  // Clients drop a status whose text, with each odd byte tripled in transit, passes 8 kB.
+  constexpr size_t kLongestMessage = 2000;
+  try {
+    handler();
+    return Status::OK;
+  } catch (...) {
+    const Error error = CurrentError();
+    std::string message = error.what();
+    if (message.size() > kLongestMessage) {
+      message.replace(kLongestMessage / 2, message.size() - kLongestMessage, " ... ");
+    }
+    spdlog::warn("request failed: {}", Printable(message));
+    return {StatusCodeOf(error.kind()), ValidUtf8(message)};
+  }
+}
+
+// A stream that was cut off ends just as a whole one does.
+void RequireWhole(const ServerContext& context) {
+  if (context.IsCancelled()) Fail(ErrorKind::kCancelled, "the upload was cut off");
+}
+
+class Service final : public v1::CostService::Service {
+ public:
+  explicit Service(const ServerOptions& options) : coordinator_(options) {}
+
+  Status UploadProgram(ServerContext* context, grpc::ServerReader<v1::UploadProgramRequest>* reader,
+                       v1::UploadProgramResponse* response) override {
+    return Guarded([&] {
+      ProgramSource source;
+      for (v1::UploadProgramRequest request; reader->Read(&request);) {
+        if (source.format == v1::PROGRAM_FORMAT_UNSPECIFIED) source.format = request.format();
+        source.bytes += request.chunk();
+        if (std::ssize(source.bytes) > kLargestGraphBytes) {
+          Fail(ErrorKind::kTooLarge, "the graph passes {}; keep its weights as external data",
+               FormatBytes(kLargestGraphBytes));
+        }
+      }
+      RequireWhole(*context);
+      *response = coordinator_.UploadProgram(source);
+    });
+  }
+
+  Status UploadWeights(ServerContext* context, grpc::ServerReader<v1::UploadWeightsRequest>* reader,
+                       v1::UploadWeightsResponse* response) override {
+    return Guarded([&] {
+      v1::UploadWeightsRequest request;
+      *response = coordinator_.UploadWeights([&]() -> std::optional<std::string_view> {
+        if (reader->Read(&request)) return request.chunk();
+        RequireWhole(*context);
+        return std::nullopt;
+      });
+    });
+  }
+
+  Status CheckWeights(ServerContext* /*context*/, const v1::CheckWeightsRequest* request,
+                      v1::CheckWeightsResponse* response) override {
+    return Guarded([&] { *response = coordinator_.CheckWeights(*request); });
+  }
+
+  Status Measure(ServerContext* context, const v1::MeasureRequest* request,
+                 grpc::ServerWriter<v1::MeasureResponse>* writer) override {
+    return Guarded([&] {
+      coordinator_.Measure(
+          *request, [&] { return context->IsCancelled(); },
+          [&](const v1::MeasureResponse& response) { writer->Write(response); });
+    });
+  }
+
+  Status Run(ServerContext* context, const v1::RunRequest* request,
+             grpc::ServerWriter<v1::RunResponse>* writer) override {
+    return Guarded([&] {
+      coordinator_.Run(
+          *request, [&] { return context->IsCancelled(); },
+          [&](const v1::RunResponse& response) { writer->Write(response); });
+    });
+  }
+
+  Status GetMeasurement(ServerContext* /*context*/, const v1::GetMeasurementRequest* request,
+                        v1::CostReport* response) override {
+    return Guarded([&] { *response = coordinator_.GetMeasurement(*request); });
+  }
+
+  Status LookupProgram(ServerContext* /*context*/, const v1::LookupProgramRequest* request,
+                       v1::CostReport* response) override {
+    return Guarded([&] { *response = coordinator_.LookupProgram(*request); });
+  }
+
+  Status LookupOp(ServerContext* /*context*/, const v1::LookupOpRequest* request,
+                  v1::LookupOpResponse* response) override {
+    return Guarded([&] { *response = coordinator_.store().LookupOp(*request); });
+  }
+
+  Status ListMeasurements(ServerContext* /*context*/, const v1::ListMeasurementsRequest* request,
+                          v1::ListMeasurementsResponse* response) override {
+    return Guarded([&] { *response = coordinator_.store().ListMeasurements(*request); });
+  }
+
+  Status ListDevices(ServerContext* /*context*/, const v1::ListDevicesRequest* /*request*/,
+                     v1::ListDevicesResponse* response) override {
+    return Guarded([&] { *response = coordinator_.ListDevices(); });
+  }
+
+ private:
+  Coordinator coordinator_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> MakeService(const ServerOptions& options) {
+  return std::make_unique<Service>(options);
+}
+
+}  // namespace costd

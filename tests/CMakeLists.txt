@@ -1,0 +1,1 @@
+costd_executable(op_table SOURCES op_table.cc LINK costd_ops)

@@ -1,0 +1,31 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from harness import Costctl, Daemon
+
+
+@pytest.fixture(autouse=True)
+def _no_user_settings(monkeypatch, tmp_path):
+    monkeypatch.delenv("COSTD_SERVER", raising=False)
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "xdg"))
+
+
+@pytest.fixture
+def costctl(tmp_path):
+    return Costctl(tmp_path)
+
+
+@pytest.fixture
+def daemon(tmp_path):
+    with Daemon(tmp_path) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def test_data():
+    folder = os.environ.get("COSTD_TEST_DATA")
+    if not folder or not Path(folder, "models").is_dir():
+        pytest.skip("COSTD_TEST_DATA does not name a folder of test models")
+    return Path(folder)

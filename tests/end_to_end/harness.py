@@ -1,0 +1,168 @@
+"""Drives the real binaries, and builds small ONNX models for them."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+ROOT = Path(__file__).resolve().parents[2]
+BIN = Path(os.environ.get("COSTD_BIN", ROOT / "build/bin"))
+# Enough samples to exercise everything. No test depends on how long something takes.
+QUICK = ("--budget", "0.02")
+
+
+class Costctl:
+    """costctl, with a store or a server, and a folder to work in."""
+
+    def __init__(self, folder, *target):
+        self.folder = folder
+        self.db = folder / "store.db"
+        self.target = target or ("--db", self.db)
+
+    def command(self, *args):
+        return [str(arg) for arg in (BIN / "costctl", *self.target, *args)]
+
+    def __call__(self, *args, status=0, **options):
+        result = subprocess.run(
+            self.command(*args), capture_output=True, text=True, timeout=900, **options
+        )
+        assert status in (None, result.returncode), result.stderr
+        return result
+
+    def json(self, *args):
+        return json.loads(self(*args, "--json").stdout)
+
+    def measure(self, model, *flags):
+        return self.json("measure", model, *QUICK, *flags)
+
+    def error(self, *args, status=2):
+        """The message of a command that must fail, and print no result."""
+        result = self(*args, status=status)
+        assert result.stdout == ""
+        return result.stderr
+
+    def input_flags(self, inputs):
+        flags = []
+        for index, (name, array) in enumerate(inputs.items()):
+            np.save(self.folder / f"input_{index}.npy", array)
+            flags += ["--input", f"{name}={self.folder}/input_{index}.npy"]
+        return flags
+
+    def run(self, model, inputs, *flags):
+        out = self.folder / "out"
+        reply = self.json("run", model, "--output-dir", out, *self.input_flags(inputs), *flags)
+        return [np.load(out / f"output_{index}.npy") for index in range(len(reply["outputs"]))]
+
+
+class Daemon:
+    """costd, started and ready."""
+
+    def __init__(self, folder, listen=None, *flags):
+        self.log = folder / "costd.log"
+        command = [BIN / "costd", "--db", folder / "served.db", *flags]
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                [*command, "--listen", listen or "127.0.0.1:0"], stderr=log
+            )
+        self.address = wait_for(lambda: re.search(r"listening on (.*)\n", self.log.read_text()))[1]
+        self.costctl = Costctl(folder, "--server", self.address)
+
+    def stop(self, with_signal=signal.SIGTERM):
+        self.process.send_signal(with_signal)
+        return self.process.wait(60)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+def children_of(pid):
+    found = []
+    for status in Path("/proc").glob("[0-9]*/status"):
+        try:
+            if f"\nPPid:\t{pid}\n" in status.read_text():
+                found.append(int(status.parent.name))
+        except OSError:
+            continue
+    return found
+
+
+def is_running(pid):
+    try:
+        return "\nState:\tZ" not in Path(f"/proc/{pid}/status").read_text()
+    except OSError:
+        return False
+
+
+def node(op, inputs, output="y", **attributes):
+    """Inputs and outputs are names joined by commas."""
+    return helper.make_node(op, inputs.split(","), output.split(","), **attributes)
+
+
+def make_model(nodes, inputs, weights=None, outputs=("y",), opset=20):
+    """`inputs` maps a name to a shape of f32, or to an example array."""
+
+    def declare(name, spec):
+        if isinstance(spec, np.ndarray):
+            dtype = helper.np_dtype_to_tensor_dtype(spec.dtype)
+            return helper.make_tensor_value_info(name, dtype, spec.shape)
+        return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, spec)
+
+    graph = helper.make_graph(
+        nodes,
+        "test",
+        [declare(name, spec) for name, spec in inputs.items()],
+        [helper.make_empty_tensor_value_info(name) for name in outputs],
+        [numpy_helper.from_array(np.asarray(a), name) for name, a in (weights or {}).items()],
+    )
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
+
+
+def save(model, path):
+    path.write_bytes(model.SerializeToString())
+    return path
+
+
+def onnx_runtime(path, inputs):
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(path, options).run(None, inputs)
+
+
+def assert_close(actual, expected, tolerance=1e-4):
+    """Each output is within `tolerance` of its own scale."""
+    assert len(actual) == len(expected)
+    for ours, theirs in zip(actual, expected, strict=True):
+        assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
+        if theirs.dtype.kind == "f":
+            assert np.isfinite(theirs).all()
+            scale = float(np.abs(theirs).max(initial=0))
+            np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance * scale)
+        else:
+            np.testing.assert_array_equal(ours, theirs)
+
+
+def reference_kernels(report):
+    """The convolutions and matrix products that ran on one of oneDNN's untuned kernels."""
+    return [op for op in report["ops"] if int(op["macs"]) > 0 and "ref" in op["impl"]]
