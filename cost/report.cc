@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "cost/signature.h"
 #include "profiler/chrome_trace.h"
-#include "profiler/statistics.h"
 #include "runtime/ops/registry.h"
 
 namespace costd {
@@ -28,8 +27,7 @@ v1::OpCost DescribeKernel(const Program& program, const Node& node, UniqueNames&
 
 }  // namespace
 
-v1::Interval MeasuredInterval(std::span<const float> samples_us) {
-  const TimeEstimate estimate = Summarize(samples_us);
+v1::Interval IntervalOf(const TimeEstimate& estimate) {
   v1::Interval interval;
   interval.set_value(estimate.value);
   interval.set_low(estimate.low);
@@ -43,11 +41,12 @@ v1::CostReport MeasuredReport(const Executable& executable, const Profile& profi
   report.set_samples(static_cast<int>(profile.total_us.size()));
   report.set_runs_per_sample(profile.runs_per_sample);
   report.mutable_samples_us()->Assign(profile.total_us.begin(), profile.total_us.end());
-  *report.mutable_time_us() = MeasuredInterval(profile.total_us);
+  *report.mutable_time_us() = IntervalOf(Summarize(profile.total_us));
   report.mutable_memory()->set_weight_bytes(executable.weight_bytes());
   report.mutable_memory()->set_arena_bytes(executable.arena_bytes());
   report.set_peak_bytes(executable.weight_bytes() + executable.arena_bytes());
 
+  const std::vector<TimeEstimate> times = SummarizeSteps(profile.step_us);
   UniqueNames names;
   double sum_us = 0;
   for (size_t step = 0; step < executable.step_count(); ++step) {
@@ -57,7 +56,7 @@ v1::CostReport MeasuredReport(const Executable& executable, const Profile& profi
     op.set_impl(executable.impl(step));
     op.set_source(v1::SOURCE_MEASURED);
     op.mutable_samples_us()->Assign(samples.begin(), samples.end());
-    *op.mutable_time_us() = MeasuredInterval(samples);
+    *op.mutable_time_us() = IntervalOf(times[step]);
     sum_us += op.time_us().value();
   }
   report.set_op_sum_ratio(sum_us / report.time_us().value());

@@ -4,11 +4,12 @@
 
 #include "costd/v1/report.pb.h"
 #include "profiler/profile.h"
+#include "profiler/statistics.h"
 #include "runtime/exec/executable.h"
 
 namespace costd {
 
-v1::Interval MeasuredInterval(std::span<const float> samples_us);
+v1::Interval IntervalOf(const TimeEstimate& estimate);
 
 // The kernels, times, raw samples and planned memory of a profiled executable.
 v1::CostReport MeasuredReport(const Executable& executable, const Profile& profile);

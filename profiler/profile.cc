@@ -40,7 +40,8 @@ float TimeWhole(Executable& executable, int runs) {
   return static_cast<float>(std::max(Microseconds(Clock::now() - start) / runs, kLeastTimeUs));
 }
 
-void TimeSteps(Executable& executable, double clock_cost_us, Profile& profile) {
+// Returns their sum.
+float TimeSteps(Executable& executable, double clock_cost_us, Profile& profile) {
   std::vector<Clock::duration> spent(executable.step_count());
   Clock::time_point last = Clock::now();
   for (int run = 0; run < profile.runs_per_sample; ++run) {
@@ -51,10 +52,12 @@ void TimeSteps(Executable& executable, double clock_cost_us, Profile& profile) {
       last = now;
     }
   }
+  float sum = 0;
   for (size_t step = 0; step < spent.size(); ++step) {
     const double time = Microseconds(spent[step]) / profile.runs_per_sample - clock_cost_us;
-    profile.step_us[step].push_back(static_cast<float>(std::max(time, kLeastTimeUs)));
+    sum += profile.step_us[step].emplace_back(std::max(time, kLeastTimeUs));
   }
+  return sum;
 }
 
 // Returns how many runs make a sample.
@@ -78,12 +81,13 @@ Profile TakeProfile(Executable& executable, double budget_seconds, const SampleO
                   .step_us = std::vector<std::vector<float>>(executable.step_count())};
   const double clock_cost_us = ClockCostUs();
   const Clock::time_point start = Clock::now();
-  while (!HasEnoughSamples(profile.total_us, SecondsSince(start), budget_seconds)) {
+  std::vector<float> step_sums;
+  while (!HasEnoughSamples(profile.total_us, step_sums, SecondsSince(start), budget_seconds)) {
     // Each kind goes first in turn, so that neither always follows the pause between samples.
     const bool steps_first = profile.total_us.size() % 2 == 1;
-    if (steps_first) TimeSteps(executable, clock_cost_us, profile);
+    if (steps_first) step_sums.push_back(TimeSteps(executable, clock_cost_us, profile));
     profile.total_us.push_back(TimeWhole(executable, profile.runs_per_sample));
-    if (!steps_first) TimeSteps(executable, clock_cost_us, profile);
+    if (!steps_first) step_sums.push_back(TimeSteps(executable, clock_cost_us, profile));
     observe(profile.total_us);
   }
   return profile;

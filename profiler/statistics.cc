@@ -18,7 +18,25 @@ constexpr size_t kMostBlocks = kStudentT.size() + 1;
 // neighbours. docs/measuring.md has the coverage that this value gives.
 constexpr double kBetweenProcessHalfWidth = 0.03;
 
+template <typename T>
+std::span<const T> MiddleHalf(const std::vector<T>& sorted) {
+  const size_t quarter = (sorted.size() + 1) / 4;
+  return std::span(sorted).subspan(quarter, sorted.size() - 2 * quarter);
+}
+
+TimeEstimate Around(double value, std::span<const float> samples) {
+  const double factor = std::exp(std::hypot(SampledHalfWidth(samples), kBetweenProcessHalfWidth));
+  return {value, value / factor, value * factor};
+}
+
 }  // namespace
+
+double MiddleMean(std::span<const float> samples) {
+  std::vector<float> sorted(samples.begin(), samples.end());
+  std::ranges::sort(sorted);
+  const std::span<const float> middle = MiddleHalf(sorted);
+  return std::accumulate(middle.begin(), middle.end(), 0.0) / static_cast<double>(middle.size());
+}
 
 double Median(std::span<const float> samples) {
   std::vector<float> sorted(samples.begin(), samples.end());
@@ -33,7 +51,7 @@ double SampledHalfWidth(std::span<const float> samples) {
   for (size_t block = 0; block < blocks; ++block) {
     const size_t begin = block * samples.size() / blocks;
     const size_t end = (block + 1) * samples.size() / blocks;
-    levels.push_back(std::log(Median(samples.subspan(begin, end - begin))));
+    levels.push_back(std::log(MiddleMean(samples.subspan(begin, end - begin))));
   }
   const auto count = static_cast<double>(blocks);
   const double mean = std::accumulate(levels.begin(), levels.end(), 0.0) / count;
@@ -43,9 +61,33 @@ double SampledHalfWidth(std::span<const float> samples) {
 }
 
 TimeEstimate Summarize(std::span<const float> samples) {
-  const double value = Median(samples);
-  const double factor = std::exp(std::hypot(SampledHalfWidth(samples), kBetweenProcessHalfWidth));
-  return {value, value / factor, value * factor};
+  return Around(MiddleMean(samples), samples);
+}
+
+std::vector<TimeEstimate> SummarizeSteps(const std::vector<std::vector<float>>& steps) {
+  // Beyond this multiple of its median, a step was stalled and not slow.
+  constexpr double kStalled = 3;
+  const std::vector<size_t> runs = RunsByLength(steps);
+  const std::span<const size_t> typical = MiddleHalf(runs);
+  std::vector<TimeEstimate> estimates;
+  for (const std::vector<float>& samples : steps) {
+    const double most = kStalled * Median(samples);
+    double sum = 0;
+    for (const size_t run : typical) sum += std::min<double>(samples[run], most);
+    estimates.push_back(Around(sum / static_cast<double>(typical.size()), samples));
+  }
+  return estimates;
+}
+
+std::vector<size_t> RunsByLength(const std::vector<std::vector<float>>& steps) {
+  std::vector<double> lengths(steps.empty() ? 0 : steps[0].size());
+  for (const std::vector<float>& samples : steps) {
+    std::ranges::transform(lengths, samples, lengths.begin(), std::plus());
+  }
+  std::vector<size_t> runs(lengths.size());
+  std::iota(runs.begin(), runs.end(), 0);
+  std::ranges::sort(runs, {}, [&](size_t run) { return lengths[run]; });
+  return runs;
 }
 
 }  // namespace costd

@@ -1,5 +1,7 @@
 #include "profiler/stopping_rule.h"
 
+#include <cmath>
+
 #include "profiler/statistics.h"
 
 namespace costd {
@@ -13,16 +15,20 @@ bool IsWarm(std::span<const float> times, double elapsed_seconds, double budget_
   return Median(times.last(third)) > kStillFalling * Median(times.last(2 * third).first(third));
 }
 
-bool HasEnoughSamples(std::span<const float> times, double elapsed_seconds, double budget_seconds) {
+bool HasEnoughSamples(std::span<const float> totals, std::span<const float> step_sums,
+                      double elapsed_seconds, double budget_seconds) {
   constexpr size_t kFewest = 3;
   constexpr size_t kUsual = 10;
   constexpr size_t kMost = 1000;
   constexpr double kOverrun = 5;
   constexpr double kSettled = 0.01;
-  if (times.size() < kFewest) return false;
-  if (times.size() < kUsual) return elapsed_seconds >= kOverrun * budget_seconds;
-  if (times.size() >= kMost || elapsed_seconds >= budget_seconds) return true;
-  return elapsed_seconds >= budget_seconds / 3 && SampledHalfWidth(times) <= kSettled;
+  constexpr double kAgreed = 0.025;
+  if (totals.size() < kFewest) return false;
+  if (totals.size() >= kMost || elapsed_seconds >= kOverrun * budget_seconds) return true;
+  if (totals.size() < kUsual || elapsed_seconds < budget_seconds / 3) return false;
+  if (SampledHalfWidth(totals) <= kSettled) return true;
+  return elapsed_seconds >= budget_seconds &&
+         std::abs(MiddleMean(step_sums) / MiddleMean(totals) - 1) <= kAgreed;
 }
 
 }  // namespace costd

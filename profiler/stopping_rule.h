@@ -10,8 +10,10 @@ inline constexpr double kDefaultBudgetSeconds = 3;
 // Times have stopped falling, or a third of the budget is gone.
 bool IsWarm(std::span<const float> times, double elapsed_seconds, double budget_seconds);
 
-// Times have settled to 1%, or the budget is gone. Slow programs may overrun it: fivefold to
-// reach ten samples, and as far as it takes to reach three.
-bool HasEnoughSamples(std::span<const float> times, double elapsed_seconds, double budget_seconds);
+// The totals have settled to 1%, or the budget is gone. `step_sums` are the same times, taken step
+// by step in other runs. Sampling overruns the budget, up to fivefold, to reach ten samples and for
+// the two to agree within 2.5%; and as far as it takes to reach three samples.
+bool HasEnoughSamples(std::span<const float> totals, std::span<const float> step_sums,
+                      double elapsed_seconds, double budget_seconds);
 
 }  // namespace costd

@@ -185,7 +185,7 @@ class JobRunner {
                                                 : *event.mutable_run()->mutable_progress();
     progress.set_stage(stage);
     progress.set_samples(static_cast<int>(totals.size()));
-    if (totals.size() > 1) *progress.mutable_time_us() = MeasuredInterval(totals);
+    if (totals.size() > 1) *progress.mutable_time_us() = IntervalOf(Summarize(totals));
     emit_(event);
   }
 

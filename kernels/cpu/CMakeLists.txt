@@ -4,7 +4,7 @@ costd_library(costd_cpu
           copies.cc elementwise.cc indexing.cc reductions.cc resize.cc sequences.cc
           onednn/convolution.cc onednn/matmul.cc onednn/normalization.cc onednn/pooling.cc
           onednn/primitive_kernel.cc
-          simd/binary_rows.cc simd/unary_rows.cc simd/weighted_rows.cc
+          simd/binary_rows.cc simd/log_softmax.cc simd/unary_rows.cc simd/weighted_rows.cc
   PUBLIC costd_exec
   PRIVATE DNNL::dnnl hwy::hwy OpenMP::OpenMP_CXX)
 

@@ -34,7 +34,7 @@ Factory FindFactory(const std::string& op) {
       {"GatherND", MakeTupleIndexing},
       {"GroupNormalization", MakeGroupNorm},
       {"LayerNormalization", MakeRowNorm},
-      {"LogSoftmax", MakeSoftmax},
+      {"LogSoftmax", MakeLogSoftmax},
       {"MatMul", MakeMatMul},
       {"MaxPool", MakePool},
       {"Pad", MakePad},

@@ -39,6 +39,7 @@ KernelPtr MakeTupleIndexing(const NodeView& op);
 KernelPtr MakeReduction(const NodeView& op);
 KernelPtr MakeArgExtremum(const NodeView& op);
 KernelPtr MakeCumulative(const NodeView& op);
+KernelPtr MakeLogSoftmax(const NodeView& op);
 KernelPtr MakeRange(const NodeView& op);
 KernelPtr MakeResize(const NodeView& op);
 

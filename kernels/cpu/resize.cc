@@ -22,14 +22,15 @@ struct Axis {
 double SourcePosition(const std::string& mode, const Axis& axis, int64_t index) {
   const auto x = static_cast<double>(index);
   const auto from = static_cast<double>(axis.from);
-  const double exact_length = axis.scale * from;
+
   if (mode == "asymmetric") return x / axis.scale;
   if (mode == "tf_half_pixel_for_nn") return (x + 0.5) / axis.scale;
-  if (mode == "align_corners") return axis.to == 1 ? 0 : x * (from - 1) / (exact_length - 1);
+  if (mode == "align_corners")
+    return axis.to == 1 ? 0 : x * (from - 1) / static_cast<double>(axis.to - 1);
   if (mode == "pytorch_half_pixel" && axis.to == 1) return 0;
   const double position = (x + 0.5) / axis.scale - 0.5;
   if (mode != "half_pixel_symmetric") return position;
-  return position + from / 2 * (1 - static_cast<double>(axis.to) / exact_length);
+  return position + from / 2 * (1 - static_cast<double>(axis.to) / (axis.scale * from));
 }
 
 double Nearest(const std::string& mode, double position) {

@@ -17,7 +17,6 @@ namespace {
 
 using onnx::AttributeProto;
 
-constexpr int64_t kOldestOpset = 7;
 constexpr int64_t kNewestOpset = 29;
 
 bool IsDefaultDomain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
@@ -40,12 +39,7 @@ void CountOps(const onnx::GraphProto& graph, OpCensus& census) {
 
 int64_t DefaultOpset(const onnx::ModelProto& model) {
   for (const onnx::OperatorSetIdProto& opset : model.opset_import()) {
-    if (!IsDefaultDomain(opset.domain())) continue;
-    if (opset.version() < kOldestOpset) {
-      BadInput("opset {} is too old; export with opset {} or later, or use onnx.version_converter",
-               opset.version(), kOldestOpset);
-    }
-    return opset.version();
+    if (IsDefaultDomain(opset.domain())) return opset.version();
   }
   BadInput("the ONNX file names no opset, so it may be cut off; export or copy it again");
 }
@@ -87,7 +81,12 @@ Value ReadConstant(const onnx::NodeProto& node) {
   return {.type = data.type(), .constant = true, .data = data};
 }
 
+// Other old forms either mean the same, or have attributes that are refused by name.
 void UpgradeNode(Node& node, int64_t opset) {
+  if (opset < 7 && node.op == "PRelu") {
+    BadInput("opset {} is too old for this op; upgrade the model with onnx.version_converter",
+             opset);
+  }
   if (opset < 13 && (node.op == "Softmax" || node.op == "LogSoftmax" || node.op == "Hardmax")) {
     node.attrs.Set("axis", node.attrs.Int("axis", 1));
     node.attrs.Set("flatten_from_axis", 1);

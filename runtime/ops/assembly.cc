@@ -72,7 +72,12 @@ ValueIds ExpandPad(OpContext& op) {
     int64_t& before = pads[axis];
     int64_t& after = pads[rank + axis];
     const int64_t size = op.ShapeOf(x)[axis];
-    if (before < -size || after < -size) BadInput("pads cut more than a dim of {} holds", size);
+    if (CheckedAdd(size, CheckedAdd(before, after)) < 0) {
+      BadInput("pads cut more than a dim of {} holds", size);
+    }
+    // A cut that passes the data goes on into the padding at the other end.
+    if (before < -size) after += std::exchange(before, -size) + size;
+    if (after < -size) before += std::exchange(after, -size) + size;
     if (before < 0 || after < 0) {
       x = op.Slice(x, axis, std::max<int64_t>(-before, 0), size + std::min<int64_t>(after, 0));
       before = std::max<int64_t>(before, 0);

@@ -36,9 +36,12 @@ ValueIds ExpandMatMul(OpContext& op) {
 }
 
 ValueIds ExpandGemm(OpContext& op) {
+  op.RequireRank(1, 2, 2);
   const auto operand = [&](size_t index, std::string_view transposed) {
-    op.RequireRank(index, 2, 2);
-    return op.attrs().Flag(transposed) ? op.Transpose(op.input(index), {1, 0}) : op.input(index);
+    Ints perm = Iota(op.rank(index));
+    if (op.attrs().Flag(transposed) && perm.size() > 1)
+      std::swap(perm.back(), perm[perm.size() - 2]);
+    return op.Transpose(op.input(index), perm);
   };
   const auto scaled = [&](ValueId x, std::string_view factor) {
     const double value = op.attrs().Float(factor);

@@ -47,19 +47,27 @@ OpDef PlainReduction(std::string_view name) {
   return def;
 }
 
+// Its steps are taken in f32, since their sums overflow a half.
+OpDef CompositeReduction(const char* name, ValueId (*expand)(OpContext&)) {
+  return Reduction(name, [name, expand](OpContext& op) -> ValueIds {
+    if (!IsHalf(op.dtype(0))) return {expand(op)};
+    return {op.Cast(op.Emit(name, {op.Cast(op.input(0), DType::kF32)}, op.attrs()), op.dtype(0))};
+  });
+}
+
 ValueId Sum(OpContext& op, ValueId x) { return op.Emit("ReduceSum", {x}, op.attrs()); }
 
 ValueId SumOfSquares(OpContext& op) { return Sum(op, op.Emit("Mul", {op.input(0), op.input(0)})); }
 
 // Subtracts a finite maximum first, so that Exp cannot overflow.
-ValueIds ExpandLogSumExp(OpContext& op) {
+ValueId LogSumExp(OpContext& op) {
   const ValueId x = op.input(0);
   Attributes keeping_dims = op.attrs();
   keeping_dims.Set("keepdims", 1);
   ValueId top = op.Emit("ReduceMax", {x}, keeping_dims);
   top = op.Emit("Where", {op.Emit("IsInf", {top}), op.ScalarLike(x, 0), top});
   const ValueId log = op.Emit("Log", {Sum(op, op.Emit("Exp", {op.Emit("Sub", {x, top})}))});
-  return {op.Emit("Add", {log, op.Reshape(top, op.ShapeOf(log))})};
+  return op.Emit("Add", {log, op.Reshape(top, op.ShapeOf(log))});
 }
 
 OpDef ArgExtremum(std::string_view name) {
@@ -97,14 +105,14 @@ OpDefs ReductionOps() {
       PlainReduction("ReduceMax"),
       PlainReduction("ReduceMin"),
       PlainReduction("ReduceProd"),
-      Reduction("ReduceL1",
-                [](OpContext& op) { return ValueIds{Sum(op, op.Emit("Abs", {op.input(0)}))}; }),
-      Reduction("ReduceL2",
-                [](OpContext& op) { return ValueIds{op.Emit("Sqrt", {SumOfSquares(op)})}; }),
-      Reduction("ReduceSumSquare", [](OpContext& op) { return ValueIds{SumOfSquares(op)}; }),
-      Reduction("ReduceLogSum",
-                [](OpContext& op) { return ValueIds{op.Emit("Log", {Sum(op, op.input(0))})}; }),
-      Reduction("ReduceLogSumExp", ExpandLogSumExp),
+      CompositeReduction("ReduceL1",
+                         [](OpContext& op) { return Sum(op, op.Emit("Abs", {op.input(0)})); }),
+      CompositeReduction("ReduceL2",
+                         [](OpContext& op) { return op.Emit("Sqrt", {SumOfSquares(op)}); }),
+      CompositeReduction("ReduceSumSquare", SumOfSquares),
+      CompositeReduction("ReduceLogSum",
+                         [](OpContext& op) { return op.Emit("Log", {Sum(op, op.input(0))}); }),
+      CompositeReduction("ReduceLogSumExp", LogSumExp),
       ArgExtremum("ArgMax"),
       ArgExtremum("ArgMin"),
       Cumulative("CumSum"),

@@ -9,9 +9,11 @@ import pytest
 from onnx import numpy_helper
 from onnx.backend.test.case import node as node_cases
 
-from harness import ROOT, save
+from harness import ROOT, onnx_runtime, save
 
-SUPPORTED_OPS = set(re.findall(r"^\| (\w+) \|", (ROOT / "docs/ops.md").read_text(), re.MULTILINE))
+SUPPORTED_OPS = set(
+    re.findall(r"^\| ([A-Z]\w+) \|", (ROOT / "docs/ops.md").read_text(), re.MULTILINE)
+)
 DTYPES = {np.dtype(code) for code in "f2 f4 f8 i1 i2 i4 i8 u1 u2 u4 u8 b1".split()}  # noqa: SIM905
 BFLOAT16 = onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.BFLOAT16)
 
@@ -23,6 +25,12 @@ LIMITS = {
     "Einsum": "a repeated index is not supported|MatMul is not supported in (f64|i)",
     "MaxPool": "it has 2 outputs",
     "Resize": "tf_crop_and_resize' is not supported",
+    "ScatterElements": "reduction 'mean' is not supported",
+    "ScatterND": "reduction 'mean' is not supported",
+}
+# This case counts what ceil_mode adds as padding. PyTorch and ONNX Runtime don't, and nor do we.
+CHECKED_AGAINST_ONNX_RUNTIME = {
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 }
 
 
@@ -44,16 +52,24 @@ with warnings.catch_warnings(action="ignore"):
 
 
 def test_every_op_has_a_case():
-    assert SUPPORTED_OPS - {node.op_type for case in CASES for node in case.model.graph.node} == set()
+    assert (
+        SUPPORTED_OPS - {node.op_type for case in CASES for node in case.model.graph.node} == set()
+    )
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_case(case, costctl, tmp_path):
     graph = case.model.graph
-    inputs, expected = ([np.asarray(as_array(value)) for value in side] for side in case.data_sets[0])
-    flags = costctl.input_flags({v.name: a for v, a in zip(graph.input, inputs, strict=True)})
+    inputs, expected = (
+        [np.asarray(as_array(value)) for value in side] for side in case.data_sets[0]
+    )
+    feed = {value.name: array for value, array in zip(graph.input, inputs, strict=True)}
     model = save(case.model, tmp_path / "model.onnx")
-    result = costctl("run", model, "--output-dir", tmp_path, *flags, status=None)
+    if case.name in CHECKED_AGAINST_ONNX_RUNTIME:
+        expected = onnx_runtime(model, feed)
+    result = costctl(
+        "run", model, "--output-dir", tmp_path, *costctl.input_flags(feed), status=None
+    )
     if result.returncode != 0:
         limits = [LIMITS[node.op_type] for node in graph.node if node.op_type in LIMITS]
         assert result.returncode == 2, result.stderr

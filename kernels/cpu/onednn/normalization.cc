@@ -75,11 +75,11 @@ KernelPtr MakeRowNorm(const NodeView& op) {
 KernelPtr MakeSoftmax(const NodeView& op) {
   RequireF32(op);
   const MemoryDesc data = Rows(op.out(), op.out().type.shape[op.attrs().Int("axis")]);
-  const auto kind =
-      op.node.op == "LogSoftmax" ? dnnl::algorithm::softmax_log : dnnl::algorithm::softmax_accurate;
+
   return std::make_unique<PrimitiveKernel>(
-      op, dnnl::softmax_forward::primitive_desc(Engine(), kInference, kind, data, data, 1,
-                                                PrimitiveAttributes()));
+      op,
+      dnnl::softmax_forward::primitive_desc(Engine(), kInference, dnnl::algorithm::softmax_accurate,
+                                            data, data, 1, PrimitiveAttributes()));
 }
 
 }  // namespace costd::cpu
