@@ -9,9 +9,7 @@ seeded, and the symbolic dimensions must be named `batch` and `seq`.
 
 import argparse
 import json
-import resource
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -21,11 +19,9 @@ from typing import Any
 
 import numpy as np
 
+from capped import COSTCTL, run_capped
 from seeded_model import seeded_inputs, with_seeded_weights
 
-COSTCTL = Path(__file__).resolve().parents[1] / "build/bin/costctl"
-MEMORY_CAP_BYTES = 16 * 10**9
-TIMEOUT_SECONDS = 600
 WORST_RATIO = 1.5
 WORST_OP_SUM_ERROR = 0.05
 
@@ -57,22 +53,6 @@ def time_onnx_runtime(model: str, threads: int, seconds: float, inputs: dict[str
 
     sample(seconds / 3, 2)
     return statistics.median(sample(seconds, 5)) * 1e6
-
-
-def run_capped(command: list[Any]) -> Any:
-    def cap() -> None:
-        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP_BYTES, MEMORY_CAP_BYTES))
-
-    result = subprocess.run(
-        [str(part) for part in command],
-        capture_output=True,
-        text=True,
-        timeout=TIMEOUT_SECONDS,
-        preexec_fn=cap,
-    )
-    if result.returncode != 0:
-        sys.exit(result.stderr)
-    return json.loads(result.stdout)
 
 
 def run_peer(work: Workload) -> float:

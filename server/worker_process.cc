@@ -51,6 +51,7 @@ std::vector<char*> Pointers(std::vector<std::string>& strings) {
 class WorkerProcess {
  public:
   explicit WorkerProcess(int threads) {
+    cpu::UnpinThread();
     std::array<int, 2> ends{};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) FailToStart(errno);
     channel_ = FileDescriptor(ends[0]);

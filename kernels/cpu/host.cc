@@ -1,5 +1,6 @@
 #include "kernels/cpu/host.h"
 
+#include <omp.h>
 #include <oneapi/dnnl/dnnl.h>
 #include <sched.h>
 #include <sys/resource.h>
@@ -50,6 +51,19 @@ std::vector<fs::path> CgroupFolders(const std::string& controller) {
   return folders;
 }
 
+// Empty if it cannot be read. Under OMP_PROC_BIND, OpenMP narrows the first thread's own mask to
+// one core as it loads, and its places tell what the mask was.
+cpu_set_t AllowedCpus() {
+  cpu_set_t mask{};
+  if (omp_get_num_places() == 0) sched_getaffinity(0, sizeof(mask), &mask);
+  for (int place = 0; place < omp_get_num_places(); ++place) {
+    std::vector<int> cpus(omp_get_place_num_procs(place));
+    omp_get_place_proc_ids(place, cpus.data());
+    for (const int cpu : cpus) CPU_SET(cpu, &mask);
+  }
+  return mask;
+}
+
 }  // namespace
 
 std::string ModelName() {
@@ -95,11 +109,15 @@ std::string OneDnnVersion() {
   return fmt::format("{}.{}.{}", version->major, version->minor, version->patch);
 }
 
+void UnpinThread() {
+  const cpu_set_t mask = AllowedCpus();
+  sched_setaffinity(0, sizeof(mask), &mask);
+}
+
 int UsableCores() {
-  cpu_set_t mask;
-  int64_t cores = sched_getaffinity(0, sizeof(mask), &mask) == 0
-                      ? CPU_COUNT(&mask)
-                      : static_cast<int64_t>(std::thread::hardware_concurrency());
+  const cpu_set_t mask = AllowedCpus();
+  int64_t cores = CPU_COUNT(&mask);
+  if (cores == 0) cores = std::thread::hardware_concurrency();
   for (const fs::path& folder : CgroupFolders("cpu")) {
     const int64_t quota = ReadNumber(folder / "cpu.max")
                               .value_or(ReadNumber(folder / "cpu.cfs_quota_us").value_or(0));

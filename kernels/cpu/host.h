@@ -12,6 +12,9 @@ std::string IsaName();
 // "3.13.4".
 std::string OneDnnVersion();
 
+// Gives this thread, and so any process that it starts, all the cores that the process may use.
+void UnpinThread();
+
 // The smaller of the affinity mask and the cgroup's quota.
 int UsableCores();
 // UsableCores, or OMP_NUM_THREADS if that is lower.

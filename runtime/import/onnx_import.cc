@@ -168,6 +168,17 @@ class OnnxImporter {
     return block;
   }
 
+  Block ReadSubgraph(const onnx::GraphProto& graph, const ValueScope& outer) {
+    ValueScope scope(program_, &outer);
+    ValueIds inputs;
+    for (const onnx::ValueInfoProto& input : graph.input())
+      inputs.push_back(scope.Define(input.name()));
+    DefineWeights(graph, scope);
+    Block block = ReadBlock(graph, scope);
+    block.inputs = std::move(inputs);
+    return block;
+  }
+
   Node ReadNode(const onnx::NodeProto& proto, const ValueScope& scope) {
     std::string name = proto.name();
     if (name.empty() && proto.output_size() > 0) name = proto.output(0);
@@ -182,11 +193,9 @@ class OnnxImporter {
           node.attrs.Set(attribute.name(), ReadAttribute(attribute));
           continue;
         }
-        ValueScope inner(program_, &scope);
-        DefineWeights(attribute.g(), inner);
         const bool first = attribute.name() == "then_branch";
         node.blocks.insert(first ? node.blocks.begin() : node.blocks.end(),
-                           ReadBlock(attribute.g(), inner));
+                           ReadSubgraph(attribute.g(), scope));
       }
       UpgradeNode(node, opset_);
     };

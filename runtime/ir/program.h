@@ -40,6 +40,9 @@ struct Value {
   std::optional<WeightLocation> location;
   SeedRange seed;
 
+  // Set for a sequence, which no node of a specialised program reads.
+  std::optional<ValueIds> items;
+
   // Row-major until the layout pass. A view lies `offset` elements into `base`, which is no view.
   Strides strides;
   ValueId base = kNoValue;
@@ -80,8 +83,9 @@ struct TailOp {
 
 struct Node;
 
-// A branch. Its nodes may read the values around it.
+// A branch, or a loop's body. Its nodes may read the values around it.
 struct Block {
+  ValueIds inputs;
   std::vector<Node> nodes;
   ValueIds outputs;
 };
@@ -92,7 +96,7 @@ struct Node {
   ValueIds inputs;
   ValueIds outputs;
   Attributes attrs;
-  // For If: then, else.
+  // For If: then, else. For Loop: the body.
   std::vector<Block> blocks;
   std::vector<TailOp> tail;
   std::vector<Origin> origins;

@@ -3,5 +3,5 @@ costd_library(costd_ops
           activations.cc arithmetic.cc assembly.cc attention.cc control_flow.cc convolution.cc
           einsum.cc
           generators.cc indexing.cc matrix.cc normalization.cc pooling.cc reductions.cc resize.cc
-          views.cc
+          sequences.cc views.cc
   PUBLIC costd_ir)

@@ -2,9 +2,13 @@
 
 namespace costd {
 
+// Specialize replaces an If by the branch that is taken and unrolls a Loop, so conditions and trip
+// counts must be known, like anything else that decides a shape.
 OpDefs ControlFlowOps() {
-  // Specialize replaces an If by the branch that is taken, so its condition decides shapes.
-  return {{.name = "If", .max_outputs = kVariadic, .static_inputs = {{0, "cond"}}}};
+  return {
+      {.name = "If", .static_inputs = {{0, "cond"}}},
+      {.name = "Loop", .static_inputs = {{0, "M"}, {1, "cond"}}},
+  };
 }
 
 }  // namespace costd

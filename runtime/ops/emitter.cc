@@ -16,7 +16,7 @@ void DropTrailingGaps(ValueIds& ids) {
   while (!ids.empty() && ids.back() == kNoValue) ids.pop_back();
 }
 
-void CheckArity(const OpDef& def, const Node& node) {
+void CheckOperands(const Program& program, const OpDef& def, const Node& node) {
   if (node.inputs.size() > def.max_inputs) {
     BadInput("it has {} inputs; at most {} are supported", node.inputs.size(), def.max_inputs);
   }
@@ -24,6 +24,11 @@ void CheckArity(const OpDef& def, const Node& node) {
       def.max_inputs == kVariadic ? std::max(def.min_inputs, node.inputs.size()) : def.min_inputs;
   for (size_t i = 0; i < required; ++i) {
     if (!node.HasInput(i)) BadInput("input {} is missing", i);
+  }
+  for (size_t i = def.takes_sequence ? 1 : 0; i < node.inputs.size(); ++i) {
+    if (node.HasInput(i) && program.values[node.inputs[i]].items) {
+      BadInput("input {} is a sequence; it must be a tensor", i);
+    }
   }
   if (node.outputs.size() > def.max_outputs) {
     BadInput("it has {} outputs; at most {} are supported", node.outputs.size(), def.max_outputs);
@@ -54,7 +59,7 @@ ValueIds Emitter::EmitPiece(Node node) {
   const OpDef& def = GetOp(node.op);
   DropTrailingGaps(node.inputs);
   DropTrailingGaps(node.outputs);
-  CheckArity(def, node);
+  CheckOperands(program_, def, node);
   CompleteAttributes(def, node.attrs);
   BindStaticInputs(def, node);
 

@@ -22,6 +22,12 @@ std::optional<double> OpContext::KnownScalar(size_t index) const {
   return data->ToDoubles()[0];
 }
 
+const ValueIds& OpContext::items() const {
+  const std::optional<ValueIds>& items = program_.values[input(0)].items;
+  if (!items) BadInput("input 0 is a tensor; it must be a sequence");
+  return *items;
+}
+
 void OpContext::RequireRank(size_t index, int64_t least, int64_t most) const {
   if (rank(index) >= least && rank(index) <= most) return;
   std::string wanted = fmt::to_string(least);
@@ -70,12 +76,19 @@ void OpContext::Output(TensorType type) {
 }
 
 ValueId OpContext::Emit(std::string op, ValueIds inputs, Attributes attrs) {
-  return emitter_
-      .EmitPiece({.op = std::move(op),
-                  .inputs = std::move(inputs),
-                  .outputs = {0},
-                  .attrs = std::move(attrs)})
-      .front();
+  return EmitWithOutputs(1, std::move(op), std::move(inputs), std::move(attrs)).front();
+}
+
+ValueIds OpContext::EmitWithOutputs(size_t count, std::string op, ValueIds inputs,
+                                    Attributes attrs) {
+  return emitter_.EmitPiece({.op = std::move(op),
+                             .inputs = std::move(inputs),
+                             .outputs = ValueIds(count),
+                             .attrs = std::move(attrs)});
+}
+
+ValueId OpContext::Sequence(ValueIds items) {
+  return program_.AddValue({.name = node_.name, .items = std::move(items)});
 }
 
 ValueId OpContext::Constant(Tensor data) {

@@ -30,6 +30,9 @@ class OpContext {
   // The value of a one-element input, if it is known already.
   std::optional<double> KnownScalar(size_t index) const;
 
+  // Of the first input, which must be a sequence.
+  const ValueIds& items() const;
+
   // These throw, naming what they found.
   void RequireRank(size_t index, int64_t least, int64_t most = kMaxRank) const;
   void RequireDType(size_t index, bool (*accepts)(DType), std::string_view wanted) const;
@@ -52,6 +55,8 @@ class OpContext {
   const TensorType& TypeOf(ValueId id) const { return program_.type(id); }
   const Shape& ShapeOf(ValueId id) const { return TypeOf(id).shape; }
   ValueId Emit(std::string op, ValueIds inputs, Attributes attrs = {});
+  ValueIds EmitWithOutputs(size_t count, std::string op, ValueIds inputs, Attributes attrs);
+  ValueId Sequence(ValueIds items);
   ValueId Constant(Tensor data);
   // A scalar of the same dtype as `like`.
   ValueId ScalarLike(ValueId like, double value);

@@ -73,6 +73,8 @@ struct OpDef {
   bool reads_sparsely = false;
   // Of its expansion, only the matrix products count as work.
   bool counts_products_only = false;
+  // Its first input may be a sequence.
+  bool takes_sequence = false;
   // From this input on, it reads types and not values.
   size_t first_type_only_input = kVariadic;
 };

@@ -10,9 +10,10 @@ namespace {
 
 OpDefs CollectOps() {
   OpDefs all;
-  for (const auto family : {ActivationOps, ArithmeticOps, AssemblyOps, AttentionOps, ControlFlowOps,
-                            ConvolutionOps, EinsumOps, GeneratorOps, IndexingOps, MatrixOps,
-                            NormalizationOps, PoolingOps, ReductionOps, ResizeOps, ViewOps}) {
+  for (const auto family :
+       {ActivationOps, ArithmeticOps, AssemblyOps, AttentionOps, ControlFlowOps, ConvolutionOps,
+        EinsumOps, GeneratorOps, IndexingOps, MatrixOps, NormalizationOps, PoolingOps, ReductionOps,
+        ResizeOps, SequenceOps, ViewOps}) {
     std::ranges::move(family(), std::back_inserter(all));
   }
   std::ranges::sort(all, {}, &OpDef::name);

@@ -33,6 +33,7 @@ OpDefs NormalizationOps();
 OpDefs PoolingOps();
 OpDefs ReductionOps();
 OpDefs ResizeOps();
+OpDefs SequenceOps();
 OpDefs ViewOps();
 
 }  // namespace costd

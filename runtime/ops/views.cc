@@ -169,7 +169,9 @@ ValueIds ExpandSplit(OpContext& op) {
 
 OpDefs ViewOps() {
   return {
-      {.name = "Identity", .expand = [](OpContext& op) -> ValueIds { return {op.input(0)}; }},
+      {.name = "Identity",
+       .expand = [](OpContext& op) -> ValueIds { return {op.input(0)}; },
+       .takes_sequence = true},
       ShapeChange({.name = "Reshape", .attributes = {{"allowzero", 0}}, .view = ReshapeView},
                   ReshapeTarget),
       ShapeChange(

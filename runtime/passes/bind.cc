@@ -39,7 +39,14 @@ void MarkShapeDeciders(const std::vector<Node>& nodes, std::vector<bool>& marked
         node.outputs, [&](ValueId output) { return output != kNoValue && marked[output]; });
     for (const Block& block : node.blocks) {
       for (const ValueId output : block.outputs) marked[output] = marked[output] || needed;
+      // A loop's body gives its condition first.
+      if (node.op == "Loop" && node.HasInput(1) && !block.outputs.empty())
+        marked[block.outputs[0]] = true;
       MarkShapeDeciders(block.nodes, marked);
+      for (size_t i = 0; i < block.inputs.size(); ++i) {
+        if (node.HasInput(i) && block.inputs[i] != kNoValue && marked[block.inputs[i]])
+          marked[node.inputs[i]] = true;
+      }
     }
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const bool is_static = std::ranges::count(def.static_inputs, i, &StaticInput::index) > 0;

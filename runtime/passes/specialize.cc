@@ -9,6 +9,9 @@
 namespace costd {
 namespace {
 
+// With loops unrolled.
+constexpr int64_t kMostNodes = 1'000'000;
+
 class Specializer {
  public:
   Specializer(const Program& source, const Evaluator& evaluate)
@@ -31,6 +34,9 @@ class Specializer {
     }
     EmitAll(source_.nodes);
     for (const ProgramOutput& output : source_.outputs) {
+      if (program_.values[Typed(output.value)].items) {
+        BadInput("the output '{}' is a sequence; only tensors are supported", output.name);
+      }
       CountParameter(output.value);
       program_.outputs.push_back({output.name, Typed(output.value)});
     }
@@ -55,12 +61,28 @@ class Specializer {
 
   void EmitAll(const std::vector<Node>& nodes) {
     for (const Node& node : nodes) {
-      const ValueIds results = node.op == "If" ? EmitTakenBranch(node) : EmitNode(node);
-      for (size_t i = 0; i < node.outputs.size(); ++i) {
-        if (node.outputs[i] == kNoValue) continue;
-        if (i >= results.size()) BadInput("{} has no output {}", Describe(node), i);
-        typed_ids_[node.outputs[i]] = results[i];
+      CountNode();
+      ValueIds results;
+      if (node.op == "If") {
+        results = EmitTakenBranch(node);
+      } else {
+        results = node.op == "Loop" ? Unroll(node) : EmitNode(node);
       }
+      if (results.size() < node.outputs.size() && node.outputs.back() != kNoValue) {
+        BadInput("{} has no output {}", Describe(node), node.outputs.size() - 1);
+      }
+      Assign(node.outputs, results);
+    }
+  }
+
+  void CountNode() {
+    if (++node_count_ <= kMostNodes) return;
+    Fail(ErrorKind::kTooLarge, "the graph has over {} nodes, with its loops unrolled", kMostNodes);
+  }
+
+  void Assign(const ValueIds& written, const ValueIds& typed) {
+    for (size_t i = 0; i < std::min(written.size(), typed.size()); ++i) {
+      if (written[i] != kNoValue) typed_ids_[written[i]] = typed[i];
     }
   }
 
@@ -80,19 +102,69 @@ class Specializer {
                        [&] { return emitter_.EmitWritten(std::move(node)); });
   }
 
+  ValueIds EmitBlock(const Node& owner, const Block& block, const ValueIds& inputs) {
+    if (inputs.size() != block.inputs.size() || std::ranges::count(inputs, kNoValue) > 0) {
+      BadInput("{}: its inputs do not match its subgraph's", Describe(owner));
+    }
+    Assign(block.inputs, inputs);
+    EmitAll(block.nodes);
+    ValueIds results;
+    for (const ValueId output : block.outputs) results.push_back(Typed(output));
+    return results;
+  }
+
+  int64_t KnownNumber(const Node& owner, ValueId typed) const {
+    const std::optional<Tensor>& data = program_.values[typed].data;
+    if (!data || data->type().elements() != 1) {
+      BadInput("{}: a condition or trip count that is only known at run time is not supported",
+               Describe(owner));
+    }
+    return data->ToInts()[0];
+  }
+
   ValueIds EmitTakenBranch(const Node& node) {
     if (node.blocks.size() != 2 || !node.HasInput(0)) {
       BadInput("{} needs a condition and two branches", Describe(node));
     }
-    const std::optional<Tensor>& condition = program_.values[Typed(node.inputs[0])].data;
-    if (!condition || condition->type().elements() != 1) {
-      BadInput("{}: a condition that is only known at run time is not supported", Describe(node));
+    return EmitBlock(node, node.blocks[KnownNumber(node, Typed(node.inputs[0])) != 0 ? 0 : 1], {});
+  }
+
+  // The body takes the trip's number, the condition and the carried values. It gives the condition,
+  // the carried values, and values to stack over all trips.
+  ValueIds Unroll(const Node& loop) {
+    if (loop.blocks.size() != 1 || loop.inputs.size() < 2 ||
+        loop.blocks[0].outputs.size() < loop.inputs.size() - 1) {
+      BadInput("{} needs a body that gives a condition and each carried value", Describe(loop));
     }
-    const Block& taken = node.blocks[condition->ToInts()[0] != 0 ? 0 : 1];
-    EmitAll(taken.nodes);
-    ValueIds results;
-    for (const ValueId output : taken.outputs) results.push_back(Typed(output));
-    return results;
+    const auto scalar = [&](DType dtype, int64_t value) {
+      return program_.AddConstant(loop.name, Tensor::FromInts({dtype, {}}, {&value, 1}));
+    };
+    ValueIds state;
+    for (const ValueId input : loop.inputs) state.push_back(Typed(input));
+    const int64_t trips = loop.HasInput(0) ? KnownNumber(loop, state[0]) : INT64_MAX;
+    if (!loop.HasInput(1)) state[1] = scalar(DType::kBool, 1);
+    const size_t kept = state.size() - 1;
+    std::vector<ValueIds> stacks(loop.blocks[0].outputs.size() - kept);
+    for (int64_t trip = 0; trip < trips && (!loop.HasInput(1) || KnownNumber(loop, state[1]) != 0);
+         ++trip) {
+      CountNode();
+      state[0] = scalar(DType::kI64, trip);
+      const ValueIds results = EmitBlock(loop, loop.blocks[0], state);
+      std::copy_n(results.begin(), kept, state.begin() + 1);
+      for (size_t i = 0; i < stacks.size(); ++i) stacks[i].push_back(results[kept + i]);
+    }
+    state.erase(state.begin(), state.begin() + 2);
+    for (const ValueIds& stack : stacks) state.push_back(Stack(loop, stack));
+    return state;
+  }
+
+  ValueId Stack(const Node& loop, const ValueIds& items) {
+    const Node concat{.name = loop.name,
+                      .op = "ConcatFromSequence",
+                      .inputs = {program_.AddValue({.items = items})},
+                      .attrs = {{"axis", 0}, {"new_axis", 1}}};
+    return WithContext([&] { return Describe(loop); },
+                       [&] { return emitter_.EmitWritten(concat)[0]; });
   }
 
   std::string DescribeWithInputs(const Node& written) {
@@ -109,6 +181,7 @@ class Specializer {
   ValueIds typed_ids_;
   std::vector<bool> counted_;
   int64_t param_count_ = 0;
+  int64_t node_count_ = 0;
 };
 
 }  // namespace

@@ -16,7 +16,8 @@ struct SpecializedProgram {
 };
 
 // Gives every value of an imported program its type, for these inputs. Composite ops are
-// expanded, and shape arithmetic and branches are resolved. It reads no large weight.
+// expanded, and shape arithmetic, branches, loops and sequences are resolved. It reads no large
+// weight.
 SpecializedProgram Specialize(const Program& source, const std::vector<BoundInput>& inputs,
                               const Evaluator& evaluate);
 

@@ -113,6 +113,20 @@ def test_broken_graphs(refused):
     refused(make_model([node("Relu", "x", slope=2)], {"x": (2,)}), "attribute 'slope'")
 
 
+def test_control_flow_that_cannot_be_resolved(refused):
+    declare = helper.make_empty_tensor_value_info
+    body = helper.make_graph([], "b", [*map(declare, "icv")], [*map(declare, "cv")])
+    endless = [node("Loop", ",,x", body=body)]
+    refused(make_model(endless, {"x": (2,)}), "over 1000000 nodes")
+    refused(
+        make_model([node("Loop", "n,,x", body=body)], {"x": (2,), "n": np.array(3)}),
+        "add --input n=",
+    )
+    sequence = node("SequenceConstruct", "x", "s")
+    refused(make_model([sequence, node("Relu", "s")], {"x": (2,)}), "input 0 is a sequence")
+    refused(make_model([sequence], {"x": (2,)}, outputs="s"), "the output 's' is a sequence")
+
+
 def test_unsupported_ops_are_all_listed(refused):
     branch = helper.make_graph([node("Whirl", "x", "t")], "branch", [], [])
     nodes = [

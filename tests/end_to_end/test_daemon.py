@@ -6,6 +6,7 @@ import signal
 import socket
 import stat
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -139,3 +140,16 @@ def test_large_tensors_cross_in_chunks_and_the_cache_keeps_its_size(tmp_path):
             assert w.nbytes < cached <= 8_000_000
         save(make_model([node("Neg", "w")], {}, {"w": np.ones(3_000_000, "f4")}), model)
         assert "raise --cache-size" in daemon.costctl.error("measure", model)
+
+
+def test_a_users_openmp_binding_does_not_confine_the_worker(costctl, start, monkeypatch):
+    threads = costctl.json("devices")["devices"][0]["threads"]
+    monkeypatch.setenv("OMP_PROC_BIND", "true")
+    assert costctl.json("devices")["devices"][0]["threads"] == threads
+    worker = worker_of(start(costctl, *LONG_JOB))
+
+    def pinned_cores():
+        masks = [os.sched_getaffinity(int(t.name)) for t in Path(f"/proc/{worker}/task").iterdir()]
+        return {min(mask) for mask in masks if len(mask) == 1}
+
+    wait_for(lambda: len(pinned_cores()) == threads)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail as RuntimeFailure
 
 from harness import assert_close, onnx_runtime, reference_kernels
 
@@ -24,7 +25,13 @@ def test_both_exporters_wrote_most_families():
 @pytest.mark.parametrize("inputs_path", INPUTS, ids=lambda path: path.stem)
 def test_agrees_with_onnx_runtime_and_is_measured(inputs_path, costctl):
     model, inputs = inputs_path.with_suffix(".onnx"), dict(np.load(inputs_path))
-    assert_close(costctl.run(model, inputs), onnx_runtime(model, inputs))
+    try:
+        expected = onnx_runtime(model, inputs)
+    except RuntimeFailure:
+        # The exporter itself can write a broken graph. That must not pass for a good one.
+        assert "it must be" in costctl.error("measure", model, *costctl.input_flags(inputs))
+        return
+    assert_close(costctl.run(model, inputs), expected)
 
     shapes = [f"--shape={name}={'x'.join(map(str, a.shape))}" for name, a in inputs.items()]
     report = costctl.measure(model, *shapes)

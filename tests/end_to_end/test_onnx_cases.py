@@ -52,9 +52,9 @@ with warnings.catch_warnings(action="ignore"):
 
 
 def test_every_op_has_a_case():
-    assert (
-        SUPPORTED_OPS - {node.op_type for case in CASES for node in case.model.graph.node} == set()
-    )
+    tested = {node.op_type for case in CASES for node in case.model.graph.node}
+    # ONNX's cases for sequences take them as inputs or outputs; test_graph_forms.py has ours.
+    assert {op for op in SUPPORTED_OPS - tested if "Sequence" not in op} == set()
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)

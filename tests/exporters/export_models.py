@@ -12,10 +12,12 @@ import transformers as hf
 from torch import nn
 from torchvision import models
 from torchvision.models import segmentation
+from transformers.models.whisper.modeling_whisper import WhisperEncoder
 
 LAYERS = {"num_hidden_layers": 2, "num_attention_heads": 4, "intermediate_size": 96}
 TEXT = {**LAYERS, "hidden_size": 64, "vocab_size": 300, "pad_token_id": 1}
 DECODER = {**TEXT, "num_key_value_heads": 2, "use_cache": False}
+SEQ2SEQ = {"d_model": 48, "encoder_layers": 2, "decoder_layers": 2, "use_cache": False}
 IMAGE = {**LAYERS, "hidden_size": 64, "image_size": 64, "patch_size": 16}
 
 
@@ -120,6 +122,17 @@ MODELS = {
         from_config(hf.T5Model, d_model=64, d_ff=96, num_layers=2, vocab_size=300, use_cache=False),
         tokens(decoder_ids=True),
     ),
+    "bart": (from_config(hf.BartModel, **SEQ2SEQ, vocab_size=300), tokens(decoder_ids=True)),
+    "distilbert": (from_config(hf.DistilBertModel, dim=48, n_layers=2, vocab_size=300), tokens()),
+    "gpt_neox": (from_config(hf.GPTNeoXModel, **TEXT, use_cache=False), tokens()),
+    "gemma2": (from_config(hf.Gemma2Model, **DECODER, head_dim=16), tokens()),
+    "bloom": (from_config(hf.BloomModel, n_layer=2, vocab_size=300, use_cache=False), tokens()),
+    "whisper": (
+        from_config(WhisperEncoder, **SEQ2SEQ, max_source_positions=20),
+        {"x": torch.randn(2, 80, 40)},
+    ),
+    "mobilevit": (from_config(hf.MobileViTForSemanticSegmentation, output_stride=16), images()),
+    "beit": (from_config(hf.BeitModel, **IMAGE, use_relative_position_bias=True), images()),
     "wav2vec2": (
         from_config(hf.Wav2Vec2Model, **TEXT, conv_dim=[32] * 7),
         {"x": torch.randn(2, 4000)},
@@ -131,7 +144,7 @@ MODELS = {
 }
 
 EXPORTERS = {
-    "script13": {"dynamo": False, "opset_version": 13},
+    "script11": {"dynamo": False, "opset_version": 11},
     "script17": {"dynamo": False, "opset_version": 17},
     "dynamo": {"dynamo": True},
     "dynamo23": {"dynamo": True, "opset_version": 23},

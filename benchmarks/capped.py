@@ -1,0 +1,30 @@
+"""Runs one measurement in a process of its own."""
+
+import json
+import resource
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+COSTCTL = Path(__file__).resolve().parents[1] / "build/bin/costctl"
+MEMORY_CAP_BYTES = 16 * 10**9
+TIMEOUT_SECONDS = 600
+
+
+def run_capped(command: list[Any]) -> Any:
+    """The JSON that a command prints, under a memory cap and a time-out."""
+
+    def cap() -> None:
+        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP_BYTES, MEMORY_CAP_BYTES))
+
+    result = subprocess.run(
+        [str(part) for part in command],
+        capture_output=True,
+        text=True,
+        timeout=TIMEOUT_SECONDS,
+        preexec_fn=cap,
+    )
+    if result.returncode != 0:
+        sys.exit(result.stderr)
+    return json.loads(result.stdout)

@@ -1,0 +1,165 @@
+// Kernels, whole models, compilation and the profiler, in one process with no server.
+//
+//   build/bin/runtime_benchmark [--benchmark_filter=REGEX]
+//
+// The .onnx files in $COSTD_TEST_DATA/models are added to the built-in ResNet-50. A case fails, and
+// the exit status is 1, if a convolution or product runs a `ref` kernel or if the per-op times
+// miss the total by over 5%.
+
+#include <benchmark/benchmark.h>
+
+#include <cmath>
+#include <cstdlib>
+#include <functional>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "cost/report.h"
+#include "kernels/cpu/cpu_backend.h"
+#include "kernels/cpu/host.h"
+#include "profiler/stopping_rule.h"
+#include "runtime/exec/evaluate.h"
+#include "runtime/import/import.h"
+#include "runtime/ir/builder.h"
+#include "runtime/ops/registry.h"
+#include "runtime/passes/pipeline.h"
+#include "runtime/passes/specialize.h"
+
+namespace costd {
+namespace {
+
+using Source = std::function<Program()>;
+
+bool any_failed = false;
+
+void FailCase(benchmark::State& state, const std::string& reason) {
+  any_failed = true;
+  state.SkipWithError(reason);
+}
+
+// At batch 1 and 128 tokens.
+Executable Compile(const Program& source, Backend& backend) {
+  Bindings bindings;
+  for (const ProgramInput& input : source.inputs) {
+    for (const Dim& dim : input.dims.value_or(std::vector<Dim>{})) {
+      if (dim.symbol == "seq") bindings.dims["seq"] = 128;
+    }
+  }
+  std::vector<std::string> notices;
+  Program program =
+      Specialize(source, BindInputs(source, bindings, notices), EvaluatorOn(backend)).program;
+  RunPasses(program);
+  return {std::move(program), backend};
+}
+
+void Run(benchmark::State& state, const Source& source) {
+  cpu::CpuBackend backend(cpu::DefaultThreads());
+  Executable executable = Compile(source(), backend);
+  executable.Load({}, {});
+  Work work;
+  int64_t bytes = 0;
+  for (size_t step = 0; step < executable.step_count(); ++step) {
+    const Node& node = executable.node(step);
+    const int64_t macs_before = work.macs;
+    for (const Origin& origin : node.origins) work += origin.work;
+    bytes += BytesMoved(executable.program(), node);
+    if (work.macs > macs_before && executable.impl(step).find("ref") != std::string::npos) {
+      FailCase(state, Describe(node) + " runs " + executable.impl(step));
+      return;
+    }
+  }
+  executable.Run();
+  for ([[maybe_unused]] const auto iteration : state) executable.Run();
+  state.counters["flops"] = {static_cast<double>(work.flops),
+                             benchmark::Counter::kIsIterationInvariantRate};
+  state.counters["kernels"] = static_cast<double>(executable.step_count());
+  state.SetBytesProcessed(state.iterations() * bytes);
+}
+
+void CompileOnly(benchmark::State& state, const Source& source) {
+  cpu::CpuBackend backend(cpu::DefaultThreads());
+  for ([[maybe_unused]] const auto iteration : state) {
+    benchmark::DoNotOptimize(Compile(source(), backend).arena_bytes());
+  }
+}
+
+void OpsAgainstTotal(benchmark::State& state, const Source& source) {
+  cpu::CpuBackend backend(cpu::DefaultThreads());
+  Executable executable = Compile(source(), backend);
+  executable.Load({}, {});
+  for ([[maybe_unused]] const auto iteration : state) {
+    const Profile profile = TakeProfile(executable, kDefaultBudgetSeconds, [](auto) {});
+    const double ratio = MeasuredReport(executable, profile).op_sum_ratio();
+    state.counters["ops_over_total"] = ratio;
+    if (std::abs(ratio - 1) > 0.05) FailCase(state, fmt::format("ops / total is {:.3f}", ratio));
+  }
+}
+
+// One op on an f32 input; the other operands are weights.
+Source OneOp(const std::string& op, const std::vector<std::string>& input,
+             const std::vector<Shape>& weights = {}, const Attributes& attrs = {}) {
+  return [=] {
+    ProgramBuilder builder;
+    ValueIds inputs = {builder.Input("x", DType::kF32, input)};
+    for (const Shape& shape : weights) inputs.push_back(builder.Weight("w", shape));
+    builder.Output("y", builder.Op("op", op, inputs, attrs));
+    return std::move(builder).Build();
+  };
+}
+
+auto* Add(const std::string& name, void (*body)(benchmark::State&, const Source&), Source source) {
+  return benchmark::RegisterBenchmark(name, body, std::move(source))
+      ->UseRealTime()
+      ->Unit(benchmark::kMicrosecond);
+}
+
+void AddModel(const std::string& name, const Source& source) {
+  Add("run/" + name, Run, source);
+  Add("compile/" + name, CompileOnly, source);
+  Add("profile/" + name, OpsAgainstTotal, source)->Iterations(1);
+}
+
+void AddCases() {
+  const std::vector<std::string> image = {"1", "64", "56", "56"};
+  const std::vector<std::string> tokens = {"512", "768"};
+  const std::map<std::string, Source> ops = {
+      {"conv3x3", OneOp("Conv", image, {{64, 64, 3, 3}}, {{"pads", Ints(4, 1)}})},
+      {"conv1x1", OneOp("Conv", image, {{256, 64, 1, 1}})},
+      {"depthwise", OneOp("Conv", image, {{64, 1, 3, 3}}, {{"group", 64}})},
+      {"resize", OneOp("Resize", image, {}, {{"scales", Floats{1, 1, 2, 2}}, {"mode", "linear"}})},
+      {"matmul", OneOp("MatMul", tokens, {{768, 3072}})},
+      {"layer_norm", OneOp("LayerNormalization", tokens, {{768}, {768}})},
+      {"softmax", OneOp("Softmax", tokens)},
+      {"add_bias", OneOp("Add", tokens, {{768}})},
+      {"gelu", OneOp("Gelu", tokens)},
+      {"mean", OneOp("ReduceMean", tokens, {}, {{"axes", -1}})},
+      {"transpose", OneOp("Transpose", tokens)},
+      {"tiny", OneOp("Relu", {"1"})},
+  };
+  for (const auto& [name, source] : ops) Add("op/" + name, Run, source);
+
+  AddModel("builtin_resnet50",
+           [] { return ImportProgram(v1::PROGRAM_FORMAT_BUILTIN, "resnet50"); });
+  const char* data = std::getenv("COSTD_TEST_DATA");
+  if (data == nullptr) return;
+  for (const auto& entry :
+       std::filesystem::directory_iterator(std::filesystem::path(data) / "models")) {
+    if (entry.path().extension() != ".onnx") continue;
+    AddModel(entry.path().stem(), [path = entry.path()] {
+      return ImportProgram(v1::PROGRAM_FORMAT_ONNX, MappedFile(path).bytes());
+    });
+  }
+}
+
+}  // namespace
+}  // namespace costd
+
+int main(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv);
+  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
+  costd::cpu::CpuBackend::FlushDenormals();
+  costd::AddCases();
+  benchmark::RunSpecifiedBenchmarks();
+  benchmark::Shutdown();
+  return costd::any_failed ? 1 : 0;
+}

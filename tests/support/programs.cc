@@ -1,0 +1,62 @@
+#include "tests/support/programs.h"
+
+#include "kernels/cpu/cpu_backend.h"
+#include "runtime/exec/evaluate.h"
+#include "runtime/exec/executable.h"
+#include "runtime/passes/pipeline.h"
+
+namespace costd {
+
+ValueId TestProgram::In(const Shape& shape, DType dtype) {
+  std::vector<std::string> dims;
+  for (const int64_t size : shape) dims.push_back(std::to_string(size));
+  return Input("x" + std::to_string(names_++), dtype, dims);
+}
+
+ValueId TestProgram::W(const Shape& shape) { return Weight("w" + std::to_string(names_++), shape); }
+
+Program TestProgram::Returning(const ValueIds& outputs) {
+  for (const ValueId output : outputs) Output("y" + std::to_string(names_++), output);
+  return std::move(*this).Build();
+}
+
+SpecializedProgram Specialized(const Program& source) {
+  cpu::CpuBackend backend(2);
+  std::vector<std::string> notices;
+  return Specialize(source, BindInputs(source, {}, notices), EvaluatorOn(backend));
+}
+
+Program Lowered(const Program& source, Passes passes) {
+  Program program = Specialized(source).program;
+  for (const Pass& pass : StandardPipeline()) {
+    if (pass.required || passes == Passes::kAll) RunPasses(program, {&pass, 1});
+  }
+  return program;
+}
+
+std::vector<std::string> KernelNames(const Program& source) {
+  std::vector<std::string> names;
+  for (const Node& node : Lowered(source).nodes) {
+    names.push_back(node.op);
+    for (const TailOp& op : node.tail) names.back() += "+" + op.op;
+  }
+  return names;
+}
+
+std::vector<Floats> Outputs(const Program& source, Passes passes,
+                            const std::map<std::string, Tensor>& inputs) {
+  cpu::CpuBackend backend(2);
+  Executable executable(Lowered(source, passes), backend);
+  executable.Load({}, inputs);
+  // Twice, since a run must not spoil what the next one reads.
+  executable.Run();
+  executable.Run();
+  std::vector<Floats> outputs;
+  for (const ProgramOutput& output : executable.program().outputs) {
+    const TensorType& type = executable.program().type(output.value);
+    outputs.push_back(Tensor::FromBytes(type, executable.OutputBytes(outputs.size())).ToDoubles());
+  }
+  return outputs;
+}
+
+}  // namespace costd
