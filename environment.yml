@@ -31,6 +31,7 @@ dependencies:
   - gmock=1.17
   - benchmark=1.9
   - clang-tools=22
+  - clang-22  # for the compiler headers that clang-tidy needs
   - buf=1
   - python=3.12
   - pip>=25.1

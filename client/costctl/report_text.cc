@@ -55,6 +55,12 @@ std::vector<std::string> WithCosts(std::vector<std::string> cells, const Group& 
   return cells;
 }
 
+// A layer norm that was spelt out has the type of its dearest node, such as Pow. People know it
+// better by the op that it became.
+std::string TypeText(const v1::OpCost& op) {
+  return op.macs() == 0 && op.nodes_size() > 1 ? op.signature().op() : op.type();
+}
+
 std::string SourceText(v1::Source source) {
   return Lowercase(v1::Source_Name(source).substr(std::string_view("SOURCE_").size()));
 }
@@ -88,7 +94,7 @@ std::string DearestOps(const v1::CostReport& report, size_t top, double all_us) 
   for (const v1::OpCost* op : ops) {
     Group one;
     one.Add(*op);
-    std::string type = op->type();
+    std::string type = TypeText(*op);
     for (const std::string& fused : Split(op->signature().fused(), ';')) {
       if (!fused.empty()) type += "+" + fused.substr(0, fused.find('('));
     }
@@ -99,7 +105,7 @@ std::string DearestOps(const v1::CostReport& report, size_t top, double all_us) 
 
 std::string OpsByType(const v1::CostReport& report, double all_us) {
   std::map<std::string, Group> groups;
-  for (const v1::OpCost& op : report.ops()) groups[op.type()].Add(op);
+  for (const v1::OpCost& op : report.ops()) groups[TypeText(op)].Add(op);
   std::vector<std::pair<std::string, Group>> sorted(groups.begin(), groups.end());
   std::ranges::stable_sort(sorted, std::greater(),
                            [](const auto& entry) { return entry.second.time_us.value(); });

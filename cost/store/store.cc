@@ -32,7 +32,7 @@ Page PageOf(const Request& request) {
           *first_id};
 }
 
-const std::filesystem::path& WithFolder(const std::filesystem::path& file) {
+std::filesystem::path WithFolder(std::filesystem::path file) {
   CreateFolders(file.parent_path());
   return file;
 }

@@ -184,7 +184,7 @@ class OnnxImporter {
     if (name.empty() && proto.output_size() > 0) name = proto.output(0);
     Node node{.name = node_names_.Claim(name.empty() ? proto.op_type() : ValidUtf8(name)),
               .op = OpName(proto)};
-    const std::string description = Describe(node);
+    std::string description = Describe(node);
     for (const auto& input : proto.input()) node.inputs.push_back(scope.Find(input, description));
     for (const auto& output : proto.output()) node.outputs.push_back(scope.Find(output, ""));
     const auto read_attributes = [&] {

@@ -26,7 +26,7 @@ std::string Declared(const std::vector<Dim>& dims) {
   std::vector<std::string> parts;
   for (const Dim& dim : dims) {
     parts.push_back(dim.symbol.empty() ? "?" : dim.symbol);
-    if (dim.size) parts.back() = std::to_string(*dim.size);
+    if (const std::optional<int64_t> size = dim.size) parts.back() = std::to_string(*size);
   }
   return "[" + Join(parts, ", ") + "]";
 }

@@ -1,6 +1,7 @@
 """Real architectures: measured, looked up after a restart, and checked against ONNX Runtime."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -83,6 +84,7 @@ def test_minilm_agrees_with_onnx_runtime_and_is_fused(minilm, costctl):
     assert sum(kernel["op"] == "LayerNormalization" for kernel in kernels) == 13
     assert sum(kernel["fused"].startswith("Gelu") for kernel in kernels) == 6
     assert not any("seeded" in notice for notice in report["notices"])
+    assert re.search(r"\n  LayerNormalization +13 ", costctl("show", "1").stdout)
 
 
 @pytest.mark.parametrize(
