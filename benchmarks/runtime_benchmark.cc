@@ -107,8 +107,9 @@ Source OneOp(const std::string& op, const std::vector<std::string>& input,
   };
 }
 
-auto* Add(const std::string& name, void (*body)(benchmark::State&, const Source&), Source source) {
-  return benchmark::RegisterBenchmark(name, body, std::move(source))
+auto* Add(const std::string& name, void (*body)(benchmark::State&, const Source&),
+          const Source& source) {
+  return benchmark::RegisterBenchmark(name, body, source)
       ->UseRealTime()
       ->Unit(benchmark::kMicrosecond);
 }

@@ -15,8 +15,10 @@ constexpr std::array kStudentT = {6.314, 2.920, 2.353, 2.132, 2.015};
 constexpr size_t kMostBlocks = kStudentT.size() + 1;
 
 // What no sample can show: a new process gets other pages and addresses, and meets other
-// neighbours. docs/measuring.md has the coverage that this value gives.
-constexpr double kBetweenProcessHalfWidth = 0.03;
+// neighbours. These were chosen on a shared virtual machine; docs/measuring.md has the coverage
+// that they give on later runs.
+constexpr double kBetweenProcessesForTotal = 0.05;
+constexpr double kBetweenProcessesForStep = 0.10;
 
 template <typename T>
 std::span<const T> MiddleHalf(const std::vector<T>& sorted) {
@@ -24,8 +26,8 @@ std::span<const T> MiddleHalf(const std::vector<T>& sorted) {
   return std::span(sorted).subspan(quarter, sorted.size() - 2 * quarter);
 }
 
-TimeEstimate Around(double value, std::span<const float> samples) {
-  const double factor = std::exp(std::hypot(SampledHalfWidth(samples), kBetweenProcessHalfWidth));
+TimeEstimate Around(double value, std::span<const float> samples, double between_processes) {
+  const double factor = std::exp(std::hypot(SampledHalfWidth(samples), between_processes));
   return {value, value / factor, value * factor};
 }
 
@@ -61,7 +63,7 @@ double SampledHalfWidth(std::span<const float> samples) {
 }
 
 TimeEstimate Summarize(std::span<const float> samples) {
-  return Around(MiddleMean(samples), samples);
+  return Around(MiddleMean(samples), samples, kBetweenProcessesForTotal);
 }
 
 std::vector<TimeEstimate> SummarizeSteps(const std::vector<std::vector<float>>& steps) {
@@ -74,7 +76,8 @@ std::vector<TimeEstimate> SummarizeSteps(const std::vector<std::vector<float>>& 
     const double most = kStalled * Median(samples);
     double sum = 0;
     for (const size_t run : typical) sum += std::min<double>(samples[run], most);
-    estimates.push_back(Around(sum / static_cast<double>(typical.size()), samples));
+    estimates.push_back(
+        Around(sum / static_cast<double>(typical.size()), samples, kBetweenProcessesForStep));
   }
   return estimates;
 }

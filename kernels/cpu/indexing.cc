@@ -79,7 +79,7 @@ Update FindUpdate(const NodeView& op) {
 // Finishes a gather or scatter of slices of `slice` elements. walk(indices, parallel, visit) must
 // call visit(slice number, offset in the data) for each slice.
 template <typename Walk>
-KernelPtr SliceKernel(const NodeView& op, int64_t slice, Walk walk) {
+KernelPtr SliceKernel(const NodeView& op, int64_t slice, const Walk& walk) {
   RequireData(op);
   const DType index_type = op.in(1).type.dtype;
   const int64_t size = SizeOf(op.out().type.dtype);

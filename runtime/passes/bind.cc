@@ -74,8 +74,9 @@ class Binder {
     for (size_t i = 0; i < given.size(); ++i) {
       const ProgramInput& input = program_.inputs[i];
       const Value& value = program_.values[input.value];
+      const std::optional<Shape>& shape = given[i];
       bound.push_back({.name = value.name,
-                       .type = {value.type.dtype, given[i] ? *given[i] : ResolveShape(input)},
+                       .type = {value.type.dtype, shape ? *shape : ResolveShape(input)},
                        .decides_shape = decides_shape[input.value]});
       if (bindings_.data.contains(value.name)) bound.back().data = bindings_.data.at(value.name);
     }
