@@ -4,6 +4,7 @@
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <google/protobuf/json/json.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
@@ -15,13 +16,17 @@ namespace {
 using Json = nlohmann::json;
 
 Json ParseJson(std::string_view text) {
-  const auto limit_depth = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
+  const auto check = [](int depth, Json::parse_event_t event, Json& value) {
     constexpr int kDeepest = 32;
     if (depth > kDeepest) BadInput("the JSON is nested more than {} deep", kDeepest);
+    // Protobuf would read it as 0.
+    if (event == Json::parse_event_t::array_end && std::ranges::any_of(value, &Json::is_null)) {
+      BadInput("a list holds null; put a value there");
+    }
     return true;
   };
   const auto parse = [&](const auto& characters) {
-    return Json::parse(characters, limit_depth, /*allow_exceptions=*/true,
+    return Json::parse(characters, check, /*allow_exceptions=*/true,
                        /*ignore_comments=*/true);
   };
   try {

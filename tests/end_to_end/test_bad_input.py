@@ -70,6 +70,19 @@ def test_files_that_are_no_model(refused, tmp_path):
     refused(np.random.default_rng(0).bytes(5000), "not an ONNX model")
 
 
+def test_json_that_is_no_program(refused, tmp_path):
+    path = tmp_path / "program.json"
+    for text, words in {
+        '{"nodes": [}': "not valid JSON: parse error at line 1",
+        '{"hidden_size": 768}': "not a costd.v1.Program",
+        '{"weights": [{"name": "w", "shape": [2], "values": [1, null]}]}': "a list holds null",
+        '{"inputs": [{"name": "x", "shape": [1.5]}]}': "1.5 is not a size",
+        "[" * 100_000: "nested more than 32 deep",
+    }.items():
+        path.write_text(text)
+        refused(path, words)
+
+
 def test_a_file_cut_off_anywhere(refused):
     whole = dense().SerializeToString()
     for length in [*range(1, 40, 3), len(whole) // 2, *range(len(whole) - 12, len(whole))]:

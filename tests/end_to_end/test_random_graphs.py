@@ -29,7 +29,7 @@ class RandomGraph:
         x = self.input([self.random.choice(sizes) for _ in range(rank)])
         steps = [getattr(self, name) for name in sorted(dir(self)) if name.startswith("add_")]
         steps += [self.add_activation, self.add_binary, self.add_transpose, self.add_conv] * 2
-        while len(self.nodes) < 10 and math.prod(self.shapes[x]) < MOST_ELEMENTS:
+        while len(self.nodes) < (10 if math.prod(self.shapes[x]) < MOST_ELEMENTS else 1):
             x = self.random.choice(steps)(x, list(self.shapes[x])) or x
         made = [name for n in self.nodes for name in n.output]
         self.outputs = sorted({x, self.random.choice(made)} - set(self.inputs))
