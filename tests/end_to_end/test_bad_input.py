@@ -173,7 +173,10 @@ def test_models_too_big_for_memory(refused):
 
 
 def test_limits_of_a_job(costctl):
-    assert "a job may use 50.0 MB" in costctl.error("measure", "resnet50", "--memory-limit", "50MB")
+    foreseen = costctl.error("measure", "resnet50", "--dim", "batch=256", "--memory-limit", "1GB")
+    assert "a job may use 1.00 GB" in foreseen
+    # Its tensors fit, and the process around them does not.
+    assert "passed its limit of 100 kB" in costctl.error("measure", "demo", "--memory-limit=100kB")
     slow = ("resnet50", "--dim", "batch=32", *QUICK)
     assert "time limit of 0.3 s" in costctl.error("measure", *slow, "--time-limit", "0.3")
     assert costctl.json("list")["measurements"] == []
