@@ -17,8 +17,8 @@ constexpr size_t kMostBlocks = kStudentT.size() + 1;
 // What no sample can show: a new process gets other pages and addresses, and meets other
 // neighbours. These were chosen on a shared virtual machine; docs/measuring.md has the coverage
 // that they give on later runs.
-constexpr double kBetweenProcessesForTotal = 0.05;
-constexpr double kBetweenProcessesForStep = 0.10;
+constexpr double kBetweenProcessesForTotal = 0.12;
+constexpr double kBetweenProcessesForStep = 0.20;
 
 template <typename T>
 std::span<const T> MiddleHalf(const std::vector<T>& sorted) {

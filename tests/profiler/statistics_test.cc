@@ -45,14 +45,14 @@ TEST(Statistics, DriftWidensTheIntervalWhereScatterDoesNot) {
   EXPECT_LT(SampledHalfWidth(scattered), 0.01);
 }
 
-TEST(Statistics, TheIntervalHoldsAFreshValueUnderCorrelatedNoise) {
+TEST(Statistics, TheSampledWidthHoldsAFreshValueUnderCorrelatedNoise) {
   std::mt19937 random(4);
   constexpr int kPairs = 1000;
   int held = 0;
   for (int pair = 0; pair < kPairs; ++pair) {
-    const TimeEstimate first = Summarize(CorrelatedSamples(random, 60, 0.9));
-    const double fresh = Summarize(CorrelatedSamples(random, 60, 0.9)).value;
-    held += first.low <= fresh && fresh <= first.high ? 1 : 0;
+    const std::vector<float> first = CorrelatedSamples(random, 60, 0.9);
+    const double fresh = MiddleMean(CorrelatedSamples(random, 60, 0.9));
+    held += std::abs(std::log(fresh / MiddleMean(first))) <= SampledHalfWidth(first) ? 1 : 0;
   }
   EXPECT_GT(held, 0.85 * kPairs);
   EXPECT_LT(held, 0.98 * kPairs);
