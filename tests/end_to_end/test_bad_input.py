@@ -177,8 +177,8 @@ def test_limits_of_a_job(costctl):
     assert "a job may use 1.00 GB" in foreseen
     # Its tensors fit, and the process around them does not.
     assert "passed its limit of 100 kB" in costctl.error("measure", "demo", "--memory-limit=100kB")
-    slow = ("resnet50", "--dim", "batch=32", *QUICK)
-    assert "time limit of 0.3 s" in costctl.error("measure", *slow, "--time-limit", "0.3")
+    hurried = ("resnet50", "--budget", "0.001", "--time-limit", "0.002")
+    assert "time limit of 0.002 s" in costctl.error("measure", *hurried)
     assert costctl.json("list")["measurements"] == []
 
 
