@@ -40,9 +40,9 @@ ValueIds ExpandSplit(OpContext& op) {
   constexpr int64_t kMostItems = 100'000;
   const int64_t axis = op.CanonicalAxis();
   const int64_t size = op.shape(0)[axis];
-  Ints sizes = op.attrs().IntList("split", {1});
+  Ints sizes = op.attrs().IntList("split", {});
   if (!op.has(1) || op.rank(1) == 0) {
-    const int64_t step = sizes[0];
+    const int64_t step = op.attrs().Int("split", 1);
     if (step < 1 || size / step > kMostItems)
       BadInput("cannot split {} into parts of {}", size, step);
     sizes.assign(size / step, step);

@@ -135,6 +135,9 @@ def test_control_flow_that_cannot_be_resolved(refused):
         make_model([node("Loop", "n,,x", body=body)], {"x": (2,), "n": np.array(3)}),
         "add --input n=",
     )
+    split = node("SplitToSequence", "x")
+    split.attribute.add(name="split", type=onnx.AttributeProto.INTS)
+    refused(make_model([split], {"x": (2,)}), "'split' must be one integer")
     sequence = node("SequenceConstruct", "x", "s")
     refused(make_model([sequence, node("Relu", "s")], {"x": (2,)}), "input 0 is a sequence")
     refused(make_model([sequence], {"x": (2,)}, outputs="s"), "the output 's' is a sequence")
