@@ -60,6 +60,8 @@ use_python_tools() {
   PATH=$folder/bin:$PATH
 }
 
+run_pytest() { pytest --quiet --numprocesses auto --maxprocesses 4 "$@"; }
+
 # build_preset PRESET FOLDER TARGET...: silent when there is nothing to do.
 build_preset() {
   local preset=$1 folder=$root/$2
