@@ -1,3 +1,3 @@
 costd_executable(runtime_benchmark
   SOURCES runtime_benchmark.cc
-  LINK costd_cost costd_cpu costd_import costd_passes benchmark::benchmark)
+  LINK costd_cost costd_cpu costd_import benchmark::benchmark)

@@ -18,12 +18,12 @@
 #include "kernels/cpu/cpu_backend.h"
 #include "kernels/cpu/host.h"
 #include "profiler/stopping_rule.h"
-#include "runtime/exec/evaluate.h"
+
+#include "runtime/compile/specialize.h"
 #include "runtime/import/import.h"
 #include "runtime/ir/builder.h"
 #include "runtime/ops/registry.h"
 #include "runtime/passes/pipeline.h"
-#include "runtime/passes/specialize.h"
 
 namespace costd {
 namespace {
@@ -47,7 +47,7 @@ Executable Compile(const Program& source, Backend& backend) {
   }
   std::vector<std::string> notices;
   Program program =
-      Specialize(source, BindInputs(source, bindings, notices), EvaluatorOn(backend)).program;
+      Specialize(source, BindInputs(source, bindings, notices), {backend, WeightFiles()}).program;
   RunPasses(program);
   return {std::move(program), backend};
 }

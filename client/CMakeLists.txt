@@ -1,10 +1,11 @@
 costd_library(costd_client
   SOURCES cpp/client.cc cpp/model_source.cc cpp/npy.cc cpp/program_json.cc
   PUBLIC costd_base costd_rpc
-  PRIVATE costd_ir costd_onnx_split nlohmann_json::nlohmann_json)
+  PRIVATE costd_ir costd_json costd_onnx_split)
 
 costd_library(costd_costctl_text
-  SOURCES costctl/listings.cc costctl/progress_line.cc costctl/report_text.cc costctl/table.cc
+  SOURCES costctl/inspection_text.cc costctl/listings.cc costctl/progress_line.cc
+          costctl/report_text.cc costctl/static_text.cc costctl/table.cc
   PUBLIC costd_base costd_messages)
 
 costd_executable(costctl

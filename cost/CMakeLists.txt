@@ -1,8 +1,12 @@
 costd_library(costd_cost
-  SOURCES report.cc signature.cc
-  PUBLIC costd_messages costd_profiler)
-
-costd_library(costd_store
-  SOURCES store/blob_cache.cc store/migrations.cc store/rows.cc store/sqlite.cc store/store.cc
+  SOURCES inspection.cc report.cc signature.cc
+  PUBLIC costd_count costd_messages costd_profiler)
+costd_library(costd_static_file
+  SOURCES static_file.cc
   PUBLIC costd_base costd_messages
+  PRIVATE costd_json)
+costd_library(costd_store
+  SOURCES store/blob_cache.cc store/migrations.cc store/rows.cc store/sqlite.cc
+          store/static_tables.cc store/store.cc
+  PUBLIC costd_base costd_messages costd_static_file
   PRIVATE PkgConfig::sqlite)

@@ -1,6 +1,6 @@
 costd_library(costd_server
-  SOURCES address.cc channel.cc coordinator.cc job.cc options.cc server.cc service.cc
-          worker.cc worker_process.cc workload.cc
+  SOURCES address.cc channel.cc coordinator.cc inspect.cc job.cc options.cc server.cc
+          service.cc worker.cc worker_process.cc workload.cc
   PUBLIC costd_base costd_rpc
   PRIVATE costd_cost costd_cpu costd_import costd_passes costd_store costd_worker_messages
           spdlog::spdlog)

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "kernels/cpu/host.h"
 #include "runtime/import/import.h"
+#include "server/inspect.h"
 #include "server/workload.h"
 
 namespace costd {
@@ -69,13 +70,32 @@ Coordinator::Coordinator(const ServerOptions& options)
 // measurement, so a failed job leaves the store as it was.
 v1::UploadProgramResponse Coordinator::UploadProgram(const ProgramSource& source) {
   v1::UploadProgramResponse response;
-  for (const std::string& name : WeightFileNames(ImportProgram(source.format, source.bytes))) {
-    response.add_weight_files(name);
+  const auto program = std::make_shared<const Program>(ImportProgram(source.format, source.bytes));
+  for (const std::string& name : WeightFileNames(*program)) response.add_weight_files(name);
+  for (const ValueId id : ExternalShapeConstants(*program)) {
+    const Value& value = program->values[id];
+    v1::WeightPiece& piece = *response.add_shape_constants();
+    piece.set_file(value.location.value().file);
+    piece.set_offset(value.location.value().offset);
+    piece.set_length(value.type.bytes());
   }
   const std::string content = static_cast<char>(source.format) + source.bytes;
   std::optional<std::string_view> pending = content;
   response.set_program_id(cache_.Add([&] { return std::exchange(pending, std::nullopt); }));
+  const std::scoped_lock lock(newest_mutex_);
+  newest_ = {response.program_id(), program};
   return response;
+}
+
+std::shared_ptr<const Program> Coordinator::Imported(const std::string& id) {
+  if (const std::scoped_lock lock(newest_mutex_); newest_.program && newest_.id == id)
+    return newest_.program;
+  const ProgramSource source = FindProgram(id);
+  return std::make_shared<const Program>(ImportProgram(source.format, source.bytes));
+}
+
+void Coordinator::Inspect(const v1::InspectRequest& request, v1::Inspection& inspection) {
+  costd::Inspect(*Imported(request.workload().program_id()), request, inspection);
 }
 
 ProgramSource Coordinator::FindProgram(const std::string& id) {
@@ -194,10 +214,9 @@ v1::CostReport Coordinator::GetMeasurement(const v1::GetMeasurementRequest& requ
 v1::CostReport Coordinator::LookupProgram(const v1::LookupProgramRequest& request) {
   const v1::Workload& workload = request.workload();
   const Target target = TargetOf(workload);
-  const ProgramSource source = FindProgram(workload.program_id());
   std::vector<std::string> notices;
-  const std::string key = WorkloadKey(
-      BindInputs(ImportProgram(source.format, source.bytes), BindingsOf(workload), notices));
+  const std::string key =
+      WorkloadKey(BindInputs(*Imported(workload.program_id()), BindingsOf(workload), notices));
   const std::optional<int64_t> id = store_.FindNewestId(workload.program_id(), key, target);
   if (!id) {
     Fail(ErrorKind::kNotFound,

@@ -7,6 +7,8 @@
 #include "cost/store/store.h"
 #include "costd/v1/device.pb.h"
 #include "costd/v1/execution.pb.h"
+#include "costd/v1/inspect.pb.h"
+#include "runtime/ir/program.h"
 #include "server/options.h"
 #include "server/worker_process.h"
 
@@ -22,6 +24,7 @@ class Coordinator {
   v1::UploadWeightsResponse UploadWeights(const ChunkSource& next);
   v1::CheckWeightsResponse CheckWeights(const v1::CheckWeightsRequest& request);
 
+  void Inspect(const v1::InspectRequest& request, v1::Inspection& inspection);
   void Measure(const v1::MeasureRequest& request, const CancelCheck& cancelled,
                const std::function<void(const v1::MeasureResponse&)>& reply);
   void Run(const v1::RunRequest& request, const CancelCheck& cancelled,
@@ -33,7 +36,13 @@ class Coordinator {
   Store& store() { return store_; }
 
  private:
+  struct Upload {
+    std::string id;
+    std::shared_ptr<const Program> program;
+  };
+
   ProgramSource FindProgram(const std::string& id);
+  std::shared_ptr<const Program> Imported(const std::string& id);
   internal::Job MakeJob(const v1::Workload& workload, const Target& target);
   int64_t MemoryLimit() const;
   void Execute(internal::Job& job, const CancelCheck& cancelled, const EventSink& on_event) const;
@@ -42,6 +51,9 @@ class Coordinator {
   Store store_;
   std::filesystem::path cache_folder_;
   BlobCache cache_;
+  // A question nearly always follows its upload, and need not import the graph again.
+  std::mutex newest_mutex_;
+  Upload newest_;
 };
 
 }  // namespace costd

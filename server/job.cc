@@ -9,16 +9,20 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/text.h"
+#include "cost/inspection.h"
 #include "cost/report.h"
 #include "kernels/cpu/cpu_backend.h"
 #include "kernels/cpu/host.h"
 #include "profiler/stopping_rule.h"
+#include "runtime/compile/specialize.h"
 #include "runtime/exec/evaluate.h"
 #include "runtime/import/import.h"
+#include "runtime/import/onnx_split.h"
+#include "runtime/import/paddle/weights.h"
 #include "runtime/ir/convert.h"
 #include "runtime/passes/pipeline.h"
-#include "runtime/passes/specialize.h"
 #include "server/workload.h"
 
 namespace costd {
@@ -26,12 +30,8 @@ namespace {
 
 constexpr size_t kChunkBytes = 1 << 20;
 
-v1::TensorInfo InfoOf(const std::string& name, const TensorType& type) {
-  v1::TensorInfo info;
-  info.set_name(name);
-  info.set_dtype(Name(type.dtype));
-  info.mutable_shape()->Assign(type.shape.begin(), type.shape.end());
-  return info;
+bool IsPaddle(v1::ProgramFormat format) {
+  return format == v1::PROGRAM_FORMAT_PADDLE || format == v1::PROGRAM_FORMAT_PADDLE_JSON;
 }
 
 bool IsFinite(DType dtype, std::string_view bytes) {
@@ -82,7 +82,7 @@ class JobRunner {
     const Program& program = executable.program();
     std::vector<std::string> seeded;
     for (const BoundInput& input : inputs_) {
-      if (!input.data) seeded.push_back(input.name);
+      if (!input.data && input.type.elements() > 0) seeded.push_back(input.name);
     }
     if (!seeded.empty()) {
       notices_.push_back(
@@ -90,14 +90,16 @@ class JobRunner {
     }
     internal::JobEvent event;
     v1::RunSummary& summary = *event.mutable_run()->mutable_summary();
-    for (const auto& [name, value] : program.outputs) {
-      *summary.add_outputs() = InfoOf(name, program.type(value));
+    for (const auto& [name, value, hidden] : program.outputs) {
+      if (!hidden) *summary.add_outputs() = InfoOf(name, program.type(value));
     }
     summary.mutable_notices()->Assign(notices_.begin(), notices_.end());
+    const int count = summary.outputs_size();
     emit_(event);
+
     v1::OutputChunk& chunk = *event.mutable_run()->mutable_output();
-    for (size_t index = 0; index < program.outputs.size(); ++index) {
-      chunk.set_index(static_cast<int>(index));
+    for (int index = 0; index < count; ++index) {
+      chunk.set_index(index);
       SendInChunks(executable.OutputBytes(index), event, *chunk.mutable_data());
     }
   }
@@ -106,12 +108,17 @@ class JobRunner {
   Executable Compile() {
     Announce(v1::STAGE_COMPILING);
     Program source = ImportProgram(job_.format(), job_.source());
+    const auto records = job_.weight_paths().find(std::string(kPaddleWeightsFile));
+    if (records != job_.weight_paths().end() && IsPaddle(job_.format())) {
+      paddle::MatchRecords(source, MappedFile(records->second).bytes());
+    }
     files_.CheckAndLoadSmall(source);
     CheckWeights(source);
     inputs_ = BindInputs(source, bindings_, notices_);
-    SpecializedProgram specialized = Specialize(source, inputs_, EvaluatorOn(backend_));
-    work_ = specialized.work;
-    param_count_ = specialized.param_count;
+    SpecializedProgram specialized = Specialize(
+        source, inputs_, {backend_, files_, [this](int64_t bytes) { RequireRoom(bytes); }});
+    input_data_ = std::move(specialized.inputs);
+    if (job_.has_measure()) Count(source, specialized.work);
     Program& program = specialized.program;
     RunPasses(program);
     notices_.insert(notices_.end(), program.notices.begin(), program.notices.end());
@@ -122,6 +129,19 @@ class JobRunner {
     }
     for (const ProgramInput& input : program.inputs) RequireRoom(program.type(input.value).bytes());
     return {std::move(program), backend_};
+  }
+
+  // As `inspect` does, except where that gives only a bound.
+  void Count(const Program& source, const Work& as_run) {
+    const ProgramCount count = CountProgram(source, inputs_, EvaluatorOn(backend_));
+    param_count_ = count.total.param_count;
+    if (count.may_be_more || count.may_be_less) {
+      work_ = as_run;
+      notices_.emplace_back("data decides this model's work, so its counts are those of this run");
+    } else {
+      work_ = count.total.work;
+      notices_.insert(notices_.end(), count.notices.begin(), count.notices.end());
+    }
   }
 
   void CheckWeights(const Program& source) {
@@ -135,6 +155,8 @@ class JobRunner {
     if (!seeded) return;
     if (job_.format() == v1::PROGRAM_FORMAT_BUILTIN) {
       notices_.emplace_back("a built-in model has no trained weights; seeded values were used");
+    } else if (job_.format() == v1::PROGRAM_FORMAT_TRANSFORMER_CONFIG) {
+      notices_.emplace_back("a config has no trained weights; seeded values were used");
     } else if (job_.has_measure()) {
       notices_.emplace_back("weights are missing; seeded values were used");
     } else if (missing_files.empty()) {
@@ -156,7 +178,7 @@ class JobRunner {
   void Load(Executable& executable) {
     RequireRoom(executable.RequiredBytes());
     Announce(v1::STAGE_LOADING);
-    executable.Load(files_, bindings_.data);
+    executable.Load(files_, std::exchange(input_data_, {}));
     // Hands back what loading used, so that the process's size is what running needs.
     malloc_trim(0);
   }
@@ -168,10 +190,13 @@ class JobRunner {
     report.set_macs(work_.macs);
     report.set_flops(work_.flops);
     report.set_param_count(param_count_);
-    for (const BoundInput& input : inputs_) *report.add_inputs() = InfoOf(input.name, input.type);
+    for (const BoundInput& input : inputs_) {
+      if (!input.hidden) *report.add_inputs() = InfoOf(input.name, input.type);
+    }
     const Program& program = executable.program();
     bool finite = true;
-    for (size_t index = 0; const auto& [name, value] : program.outputs) {
+    for (size_t index = 0; const auto& [name, value, hidden] : program.outputs) {
+      if (hidden) break;
       *report.add_outputs() = InfoOf(name, program.type(value));
       finite = IsFinite(program.type(value).dtype, executable.OutputBytes(index++)) && finite;
     }
@@ -213,6 +238,7 @@ class JobRunner {
   WeightFiles files_;
   Bindings bindings_;
   std::vector<BoundInput> inputs_;
+  std::map<std::string, Tensor> input_data_;
   Work work_;
   int64_t param_count_ = 0;
   std::vector<std::string> notices_;

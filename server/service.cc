@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "costd/v1/service.grpc.pb.h"
 #include "proto/status.h"
+#include "runtime/ir/limits.h"
 #include "server/coordinator.h"
 
 namespace costd {
@@ -13,8 +14,6 @@ namespace {
 
 using grpc::ServerContext;
 using grpc::Status;
-
-constexpr int64_t kLargestGraphBytes = 256'000'000;
 
 template <typename Handler>
 Status Guarded(const Handler& handler) {
@@ -77,6 +76,11 @@ class Service final : public v1::CostService::Service {
     return Guarded([&] { *response = coordinator_.CheckWeights(*request); });
   }
 
+  Status Inspect(ServerContext* /*context*/, const v1::InspectRequest* request,
+                 v1::Inspection* response) override {
+    return Guarded([&] { coordinator_.Inspect(*request, *response); });
+  }
+
   Status Measure(ServerContext* context, const v1::MeasureRequest* request,
                  grpc::ServerWriter<v1::MeasureResponse>* writer) override {
     return Guarded([&] {
@@ -118,6 +122,21 @@ class Service final : public v1::CostService::Service {
   Status ListDevices(ServerContext* /*context*/, const v1::ListDevicesRequest* /*request*/,
                      v1::ListDevicesResponse* response) override {
     return Guarded([&] { *response = coordinator_.ListDevices(); });
+  }
+
+  Status ImportStaticTable(ServerContext* /*context*/, const v1::ImportStaticTableRequest* request,
+                           v1::ImportStaticTableResponse* response) override {
+    return Guarded([&] { *response = coordinator_.store().static_tables().Import(*request); });
+  }
+
+  Status GetStaticRows(ServerContext* /*context*/, const v1::GetStaticRowsRequest* request,
+                       v1::GetStaticRowsResponse* response) override {
+    return Guarded([&] { *response = coordinator_.store().static_tables().Get(*request); });
+  }
+
+  Status ListStaticTables(ServerContext* /*context*/, const v1::ListStaticTablesRequest* request,
+                          v1::ListStaticTablesResponse* response) override {
+    return Guarded([&] { *response = coordinator_.store().static_tables().List(*request); });
   }
 
  private:

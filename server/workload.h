@@ -2,7 +2,7 @@
 
 #include "cost/store/store.h"
 #include "costd/v1/execution.pb.h"
-#include "runtime/passes/bind.h"
+#include "runtime/compile/bind.h"
 
 // Reading a request's Workload, which comes from a client and may hold anything.
 namespace costd {

@@ -7,11 +7,14 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "client/costctl/inspection_text.h"
 #include "client/costctl/listings.h"
 #include "client/costctl/progress_line.h"
 #include "client/costctl/report_text.h"
+#include "client/costctl/static_text.h"
 #include "client/costctl/table.h"
 #include "client/cpp/npy.h"
+#include "cost/static_file.h"
 
 namespace costd {
 namespace {
@@ -48,6 +51,15 @@ v1::Workload UploadWorkload(Client& client, const ModelFlags& flags, Weights wei
   return workload;
 }
 
+// "models/det/" is "det", and a file that every model has is told apart by its folder.
+std::string ModelName(const std::string& model) {
+  fs::path path = fs::absolute(model).lexically_normal();
+  if (!path.has_filename()) path = path.parent_path();
+  const bool common = path.filename() == "config.json" || path.stem() == "inference";
+  return ValidUtf8(
+      (common ? path.parent_path().filename() / path.filename() : path.filename()).string());
+}
+
 // Shows progress while `job` runs.
 template <typename Job>
 auto WithProgress(JobObserver observer, const Job& job) {
@@ -72,14 +84,24 @@ Response ReadPages(Client& client, Response (Client::*method)(const Request&), R
 
 }  // namespace
 
+void InspectCommand(Client& client, const CommandFlags& flags) {
+  v1::InspectRequest request;
+  *request.mutable_workload() = UploadWorkload(client, flags.model, Weights::kShapeConstants);
+  request.set_scope_depth(flags.scope_depth);
+  if (!flags.json) request.set_dearest_ops(static_cast<int>(flags.top));
+  const v1::Inspection inspection = client.Inspect(request);
+  PrintNotices(inspection.notices());
+  Print(flags, inspection,
+        flags.json ? "" : InspectionText(ModelName(flags.model.model), inspection, flags.top));
+}
+
 void MeasureCommand(Client& client, const CommandFlags& flags) {
   // Opened first, so that a bad path costs no measurement.
   std::optional<AtomicFile> trace;
   if (!flags.trace_path.empty()) trace.emplace(flags.trace_path);
   v1::MeasureRequest request;
   *request.mutable_workload() = UploadWorkload(client, flags.model, Weights::kUpload);
-  request.set_name(
-      ValidUtf8(flags.name.empty() ? fs::path(flags.model.model).filename().string() : flags.name));
+  request.set_name(flags.name.empty() ? ModelName(flags.model.model) : ValidUtf8(flags.name));
   request.set_budget_seconds(flags.budget_seconds);
   request.set_include_trace(trace.has_value());
   request.set_include_samples(flags.samples);
@@ -151,6 +173,44 @@ void ShowCommand(Client& client, const CommandFlags& flags) {
 void DevicesCommand(Client& client, const CommandFlags& flags) {
   const v1::ListDevicesResponse response = client.ListDevices();
   Print(flags, response, ListingText(response));
+}
+
+void StaticImportCommand(Client& client, const CommandFlags& flags) {
+  const MappedFile file(flags.file);
+  const auto import = [&] {
+    if (std::ssize(file.bytes()) > kLargestStaticFileBytes) {
+      Fail(ErrorKind::kTooLarge, "a static table cannot pass {}",
+           FormatBytes(kLargestStaticFileBytes));
+    }
+    v1::ImportStaticTableRequest request;
+    request.set_name(
+        ValidUtf8(flags.name.empty() ? fs::path(flags.file).stem().string() : flags.name));
+    request.set_device(ValidUtf8(flags.model.device));
+    request.set_replace(flags.replace);
+    request.set_content(file.bytes());
+    return client.ImportStaticTable(request);
+  };
+  const v1::ImportStaticTableResponse response = WithContext([&] { return flags.file; }, import);
+  PrintNotices(response.notices());
+  Print(flags, response, StaticText(response));
+}
+
+void StaticGetCommand(Client& client, const CommandFlags& flags) {
+  v1::GetStaticRowsRequest request;
+  request.set_op(ValidUtf8(flags.op));
+  request.set_dtype(ValidUtf8(flags.model.dtype));
+  request.set_backward(flags.backward);
+  request.set_table(ValidUtf8(flags.table));
+  const v1::GetStaticRowsResponse response = client.GetStaticRows(request);
+  PrintNotices(response.notices());
+  Print(flags, response, StaticText(response, flags.backward));
+}
+
+void StaticListCommand(Client& client, const CommandFlags& flags) {
+  v1::ListStaticTablesRequest request;
+  request.set_table(ValidUtf8(flags.table));
+  const v1::ListStaticTablesResponse response = client.ListStaticTables(request);
+  Print(flags, response, StaticText(response));
 }
 
 }  // namespace costd

@@ -20,13 +20,22 @@ struct CommandFlags {
   std::string op;
   std::string op_inputs;
   int limit = 50;
+  int scope_depth = 0;
+  std::string file;
+  std::string table;
+  bool backward = false;
+  bool replace = false;
 };
 
 // Each prints its result to stdout and its notices to stderr, or throws.
+void InspectCommand(Client& client, const CommandFlags& flags);
 void MeasureCommand(Client& client, const CommandFlags& flags);
 void RunCommand(Client& client, const CommandFlags& flags);
 void ListCommand(Client& client, const CommandFlags& flags);
 void ShowCommand(Client& client, const CommandFlags& flags);
 void DevicesCommand(Client& client, const CommandFlags& flags);
+void StaticImportCommand(Client& client, const CommandFlags& flags);
+void StaticGetCommand(Client& client, const CommandFlags& flags);
+void StaticListCommand(Client& client, const CommandFlags& flags);
 
 }  // namespace costd

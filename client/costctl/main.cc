@@ -14,7 +14,8 @@ namespace {
 using Command = void (*)(Client&, const CommandFlags&);
 
 constexpr const char* kModelHelp =
-    "An .onnx file, a costd.v1.Program as .json, or a built-in name: demo, resnet50";
+    "An .onnx file, a Paddle model or its folder, a Hugging Face config.json, a costd.v1.Program "
+    "as .json, or a built-in name: demo, resnet50";
 
 class CommandLine {
  public:
@@ -30,11 +31,13 @@ class CommandLine {
     for (CLI::Option* flag : AddServerFlags(app_, options_)) {
       flag->group("Without a server")->excludes(server);
     }
+    AddInspect();
     AddMeasure();
     AddRun();
     AddList();
     AddShow();
     Add("devices", "Show where the server can measure", "devices", DevicesCommand);
+    AddStatic();
   }
 
   int Run(int argc, char** argv) {
@@ -54,13 +57,16 @@ class CommandLine {
       address_ = default_address;
     }
     Session session(address_, options_);
-    commands_.at(app_.get_subcommands().front())(session.client(), flags_);
+    const CLI::App* command = &app_;
+    while (!command->get_subcommands().empty()) command = command->get_subcommands().front();
+    commands_.at(command)(session.client(), flags_);
     return 0;
   }
 
  private:
-  CLI::App& Add(const char* name, const char* summary, const std::string& example, Command run) {
-    CLI::App* command = app_.add_subcommand(name, summary);
+  CLI::App& Add(const char* name, const char* summary, const std::string& example, Command run,
+                CLI::App* parent = nullptr) {
+    CLI::App* command = (parent != nullptr ? *parent : app_).add_subcommand(name, summary);
     command->footer("Also --db, --server and --json: see costctl --help.\n\nExample:\n  costctl " +
                     example);
     commands_[command] = run;
@@ -76,6 +82,10 @@ class CommandLine {
     repeated("--dim", model.dims, "NAME=N", "Bind a symbolic dimension, as in batch=8");
     repeated("--shape", model.shapes, "NAME=AxB", "Bind a whole input, as in x=1x3x224x224");
     repeated("--input", model.inputs, "NAME=F.npy", "Give an input's data. The rest are seeded");
+  }
+
+  void AddTargetFlags(CLI::App& command) {
+    ModelFlags& model = flags_.model;
     command.add_option("--threads", model.threads, "Default: the cores that the process may use")
         ->type_name("N")
         ->check(CLI::Range(1, 1024).description(""));
@@ -88,17 +98,65 @@ class CommandLine {
     command.add_flag("--samples", flags_.samples, "With --json, include the raw samples");
   }
 
-  void AddReportFlags(CLI::App& command) {
+  void AddTopFlag(CLI::App& command) {
     command.add_option("--top", flags_.top, "How many ops to show, or 0 for all. Default: 10")
         ->type_name("N")
         ->check(CLI::Range(0, INT32_MAX).description(""));
+  }
+
+  void AddReportFlags(CLI::App& command) {
+    AddTopFlag(command);
     AddSamplesFlag(command);
+  }
+
+  void AddInspect() {
+    CLI::App& command =
+        Add("inspect", "Count a model's work, parameters and memory, and run nothing",
+            "inspect llama/config.json --dim seq=1 --dim past=4096", InspectCommand);
+    AddModelFlags(command, "MODEL", kModelHelp);
+    command
+        .add_option("--depth", flags_.scope_depth,
+                    "How many levels of modules to tell apart. Default: 2")
+        ->type_name("N")
+        ->check(CLI::Range(1, INT32_MAX).description(""));
+    AddTopFlag(command);
+    // Taken, so that one line of flags serves every command. No count depends on them.
+    AddTargetFlags(*command.add_option_group(""));
+  }
+
+  void AddStatic() {
+    CLI::App* group =
+        app_.add_subcommand("static", "Keep and query tables of op times taken elsewhere");
+    group->require_subcommand(1);
+    CLI::App& import =
+        Add("import", "Store a table in the format of Paddle's static_op_benchmark.json",
+            "static import static_op_benchmark.json --device V100", StaticImportCommand, group);
+    import.add_option("FILE", flags_.file, "The table")->required()->type_name("");
+    import.add_option("--name", flags_.name, "Keeps tables apart. Default: the file's name")
+        ->type_name("NAME");
+    import.add_option("--device", flags_.model.device, "What it was timed on")->type_name("NAME");
+    import.add_flag("--replace", flags_.replace, "Take the place of a table of that name");
+
+    CLI::App& get = Add("get", "Show every row of an op, with its shapes",
+                        "static get conv2d --dtype float16", StaticGetCommand, group);
+    get.add_option("OP", flags_.op, "As the table names it")->required()->type_name("");
+    get.add_option("--dtype", flags_.model.dtype, "Matched exactly, or `any`. Default: float32")
+        ->type_name("NAME");
+    get.add_flag("--backward", flags_.backward,
+                 "The backward time, which includes the forward pass");
+    get.add_option("--table", flags_.table, "Default: all tables")->type_name("NAME");
+
+    Add("list", "List the tables, or the ops of one", "static list static_op_benchmark",
+        StaticListCommand, group)
+        .add_option("TABLE", flags_.table, "Show this table's ops")
+        ->type_name("");
   }
 
   void AddMeasure() {
     CLI::App& command = Add("measure", "Run a model, time it op by op, and store the result",
                             "measure bert.onnx --dim batch=8 --dim seq=128", MeasureCommand);
     AddModelFlags(command, "MODEL", kModelHelp);
+    AddTargetFlags(command);
     command.add_option("--trace", flags_.trace_path, "Write a Chrome trace, for Perfetto")
         ->type_name("FILE");
     command
@@ -114,6 +172,7 @@ class CommandLine {
     CLI::App& command = Add("run", "Compute a model's outputs",
                             "run model.onnx --input x=x.npy --output-dir out", RunCommand);
     AddModelFlags(command, "MODEL", kModelHelp);
+    AddTargetFlags(command);
     command.add_option("--output-dir", flags_.output_folder, "Where to write output_0.npy, ...")
         ->type_name("FOLDER")
         ->required();
@@ -141,6 +200,7 @@ class CommandLine {
                             "show resnet50 --dim batch=8", ShowCommand);
     AddModelFlags(command, "ID",
                   "A measurement's number, or a model for its newest one on this device");
+    AddTargetFlags(command);
     AddReportFlags(command);
   }
 

@@ -30,9 +30,10 @@ void ForEachAssignment(std::string_view flag, std::string_view example,
   }
 }
 
-int64_t ParseSize(const std::string& text) {
-  const int64_t size = ParseInt(text).value_or(0);
-  if (size < 1) BadInput("'{}' is not a size; it must be a whole number from 1 to 2^63 - 1", text);
+int64_t ParseSize(const std::string& text, int64_t least) {
+  const int64_t size = ParseInt(text).value_or(-1);
+  if (size < least)
+    BadInput("'{}' is not a size; it must be a whole number from {} to 2^63 - 1", text, least);
   return size;
 }
 
@@ -46,13 +47,15 @@ v1::Workload ParseModelFlags(const ModelFlags& flags) {
   workload.set_threads(flags.threads);
   ForEachAssignment("--dim", "batch=8", flags.dims,
                     [&](const std::string& name, const std::string& size) {
-                      (*workload.mutable_dims())[name] = ParseSize(size);
+                      // A cache may be empty; a batch of 0 is a slip.
+                      const bool is_cache = Lowercase(name).find("past") != std::string::npos;
+                      (*workload.mutable_dims())[name] = ParseSize(size, is_cache ? 0 : 1);
                     });
   ForEachAssignment("--shape", "x=1x3x224x224", flags.shapes,
                     [&](const std::string& name, const std::string& shape) {
                       const char separator = shape.find(',') == std::string::npos ? 'x' : ',';
                       for (const std::string& size : Split(Lowercase(shape), separator)) {
-                        (*workload.mutable_shapes())[name].add_dims(ParseSize(size));
+                        (*workload.mutable_shapes())[name].add_dims(ParseSize(size, 0));
                       }
                     });
   ForEachAssignment("--input", "x=x.npy", flags.inputs,

@@ -133,10 +133,22 @@ std::string RangeText(const v1::Interval& time_us) {
 }
 
 std::string InputsText(const v1::CostReport& report) {
-  std::vector<std::string> inputs;
-  for (const v1::TensorInfo& input : report.inputs())
-    inputs.push_back(input.name() + " " + ShapeText(input));
-  return inputs.empty() ? "no inputs" : Join(inputs, ", ");
+  return TensorsText(report.inputs(), "no inputs");
+}
+
+std::string TensorsText(const google::protobuf::RepeatedPtrField<v1::TensorInfo>& tensors,
+                        const std::string& if_none) {
+  constexpr int kMostShown = 4;
+  const int shown = tensors.size() > kMostShown ? 2 : tensors.size();
+  std::vector<std::string> parts;
+  parts.reserve(shown);
+  for (int i = 0; i < shown; ++i) {
+    parts.push_back(tensors[i].name() + " " +
+                    (tensors[i].dtype().empty() ? "?" : ShapeText(tensors[i])));
+  }
+  if (parts.empty()) return if_none;
+  return Join(parts, ", ") +
+         (shown < tensors.size() ? fmt::format(" and {} more", tensors.size() - shown) : "");
 }
 
 std::string ShapeText(const v1::TensorInfo& tensor) {

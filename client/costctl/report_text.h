@@ -13,6 +13,9 @@ std::string ReportText(const v1::CostReport& report, size_t top);
 std::string RangeText(const v1::Interval& time_us);
 // "ids 1x128, mask 1x128".
 std::string InputsText(const v1::CostReport& report);
+// The same, for any list. A long one is cut short.
+std::string TensorsText(const google::protobuf::RepeatedPtrField<v1::TensorInfo>& tensors,
+                        const std::string& if_none);
 std::string ShapeText(const v1::TensorInfo& tensor);
 
 }  // namespace costd

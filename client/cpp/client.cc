@@ -30,6 +30,24 @@ std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address) {
   return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
 }
 
+// One that a missing or short file lacks is left out; the count then says what it could not decide.
+void AddShapeConstants(const ModelSource& source, const v1::UploadProgramResponse& program,
+                       v1::Workload& workload) {
+  std::map<std::string, std::optional<MappedFile>> files;
+  for (const v1::WeightPiece& piece : program.shape_constants()) {
+    const auto [entry, is_new] = files.try_emplace(piece.file());
+    std::optional<MappedFile>& file = entry->second;
+    if (const auto path = is_new ? source.FindWeightFile(piece.file()) : std::nullopt)
+      file.emplace(*path);
+    if (!file || piece.offset() < 0 || piece.length() < 0 ||
+        piece.offset() > std::ssize(file->bytes()) - piece.length()) {
+      continue;
+    }
+    (*workload.add_weight_pieces() = piece)
+        .set_data(file->bytes().substr(piece.offset(), piece.length()));
+  }
+}
+
 }  // namespace
 
 class Client::Connection {
@@ -156,7 +174,8 @@ v1::Workload Client::Upload(const std::string& model, Weights weights) {
     const auto program = connection_->Send(&Stub::UploadProgram, request, source.graph());
     v1::Workload workload;
     workload.set_program_id(program.program_id());
-    if (weights == Weights::kSkip) return workload;
+    if (weights == Weights::kShapeConstants) AddShapeConstants(source, program, workload);
+    if (weights != Weights::kUpload) return workload;
     for (const std::string& name : program.weight_files()) {
       if (const std::optional<std::filesystem::path> path = source.FindWeightFile(name)) {
         (*workload.mutable_weights())[name] = connection_->UploadWeightsIfNew(*path);
@@ -165,6 +184,10 @@ v1::Workload Client::Upload(const std::string& model, Weights weights) {
     return workload;
   };
   return WithContext([&] { return model; }, upload);
+}
+
+v1::Inspection Client::Inspect(const v1::InspectRequest& request) {
+  return connection_->Ask(&Stub::Inspect, request);
 }
 
 v1::CostReport Client::Measure(const v1::MeasureRequest& request, const JobObserver& observer) {
@@ -208,6 +231,19 @@ v1::ListMeasurementsResponse Client::ListMeasurements(const v1::ListMeasurements
 
 v1::ListDevicesResponse Client::ListDevices() {
   return connection_->Ask(&Stub::ListDevices, v1::ListDevicesRequest());
+}
+
+v1::ImportStaticTableResponse Client::ImportStaticTable(
+    const v1::ImportStaticTableRequest& request) {
+  return connection_->Ask(&Stub::ImportStaticTable, request);
+}
+
+v1::GetStaticRowsResponse Client::GetStaticRows(const v1::GetStaticRowsRequest& request) {
+  return connection_->Ask(&Stub::GetStaticRows, request);
+}
+
+v1::ListStaticTablesResponse Client::ListStaticTables(const v1::ListStaticTablesRequest& request) {
+  return connection_->Ask(&Stub::ListStaticTables, request);
 }
 
 void Client::Cancel() { connection_->Cancel(); }

@@ -8,7 +8,9 @@
 #include "base/error.h"
 #include "costd/v1/device.pb.h"
 #include "costd/v1/execution.pb.h"
+#include "costd/v1/inspect.pb.h"
 #include "costd/v1/lookup.pb.h"
+#include "costd/v1/static_table.pb.h"
 
 namespace grpc {
 class Channel;
@@ -16,7 +18,12 @@ class Channel;
 
 namespace costd {
 
-enum class Weights : uint8_t { kUpload, kSkip };
+enum class Weights : uint8_t {
+  kUpload,
+  kSkip,
+  // For Inspect: only the small constants among them that can decide shapes.
+  kShapeConstants,
+};
 
 // Any of them may be empty. They are called on the caller's thread, and may throw.
 struct JobObserver {
@@ -44,10 +51,11 @@ class Client {
   Client& operator=(const Client&) = delete;
   ~Client();
 
-  // Sends an .onnx file, a Program as .json or a built-in name, and those of its weight files that
+  // Sends a model (see ModelSource), and those of its weight files that
   // exist and that the server lacks. The result names them all; add dims, inputs and so on.
   v1::Workload Upload(const std::string& model, Weights weights = Weights::kUpload);
 
+  v1::Inspection Inspect(const v1::InspectRequest& request);
   v1::CostReport Measure(const v1::MeasureRequest& request, const JobObserver& observer = {});
   v1::RunSummary Run(const v1::RunRequest& request, const JobObserver& observer);
 
@@ -56,6 +64,10 @@ class Client {
   v1::LookupOpResponse LookupOp(const v1::LookupOpRequest& request);
   v1::ListMeasurementsResponse ListMeasurements(const v1::ListMeasurementsRequest& request);
   v1::ListDevicesResponse ListDevices();
+
+  v1::ImportStaticTableResponse ImportStaticTable(const v1::ImportStaticTableRequest& request);
+  v1::GetStaticRowsResponse GetStaticRows(const v1::GetStaticRowsRequest& request);
+  v1::ListStaticTablesResponse ListStaticTables(const v1::ListStaticTablesRequest& request);
 
   // Ends the calls in flight, and all later ones, with ErrorKind::kCancelled.
   void Cancel();

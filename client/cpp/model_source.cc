@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "client/cpp/program_json.h"
 #include "runtime/import/onnx_split.h"
+#include "runtime/ir/limits.h"
 
 namespace costd {
 namespace {
@@ -17,30 +18,120 @@ bool IsWithin(const fs::path& file, const fs::path& folder) {
   return std::ranges::mismatch(folder, file).in1 == folder.end();
 }
 
+std::string Extension(const fs::path& file) { return Lowercase(file.extension().string()); }
+
+template <typename Matches>
+std::vector<fs::path> FilesIn(const fs::path& folder, const Matches& matches) {
+  std::vector<fs::path> files;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    // macOS leaves a "._name" beside each file on some disks.
+    const bool hidden = entry.path().filename().string().starts_with('.');
+    if (!hidden && entry.is_regular_file(error) && matches(entry.path())) files.push_back(entry);
+  }
+  std::ranges::sort(files);
+  return files;
+}
+
+bool IsPaddleJson(const fs::path& file) {
+  if (Extension(file) != ".json") return false;
+  // Paddle writes this key first, and a folder may hold large JSON files of other kinds.
+  constexpr size_t kHeadBytes = 256;
+  std::string head(MappedFile(file).bytes().substr(0, kHeadBytes));
+  std::erase(head, '\0');
+  return head.find("\"base_code\"") != std::string::npos;
+}
+
+fs::path ModelIn(const fs::path& folder) {
+  using Kind = bool (*)(const fs::path&);
+  for (const Kind kind : std::initializer_list<Kind>{
+           [](const fs::path& file) { return Extension(file) == ".pdmodel"; }, IsPaddleJson,
+           [](const fs::path& file) { return Extension(file) == ".onnx"; },
+           [](const fs::path& file) {
+             return Lowercase(file.filename().string()) == "config.json";
+           }}) {
+    const std::vector<fs::path> files = FilesIn(folder, kind);
+    if (files.size() == 1) return files[0];
+    if (files.size() > 1) {
+      BadInput("this folder has several models, such as {} and {}; name one",
+               files[0].filename().string(), files[1].filename().string());
+    }
+  }
+  BadInput("this folder has no Paddle model, .onnx file or config.json; name the model file");
+}
+
+bool IsBuiltinName(const std::string& model) {
+  std::error_code error;
+  if (model.find_first_of("./") != std::string::npos) return false;
+  return !fs::exists(model, error) ||
+         (fs::is_directory(model, error) && FilesIn(model, [](const fs::path& file) {
+                                              const std::string extension = Extension(file);
+                                              return extension == ".pdmodel" ||
+                                                     extension == ".onnx" || extension == ".json";
+                                            }).empty());
+}
+
 }  // namespace
 
 ModelSource::ModelSource(const std::string& model) : path_(model) {
-  std::error_code error;
-  if (model.find_first_of("./") == std::string::npos && !fs::is_regular_file(path_, error)) {
+  if (IsBuiltinName(model)) {
     graph_ = Lowercase(model);
     return;
   }
+  std::error_code error;
   if (!fs::exists(path_, error) && !error) {
     Fail(ErrorKind::kNotFound, "no such file; check the path");
   }
-  if (fs::is_directory(path_, error)) BadInput("this is a folder; name the model file in it");
+  if (fs::is_directory(path_, error)) path_ = ModelIn(path_);
+  const std::string extension = Extension(path_);
+  if (extension == ".pdiparams" || extension == ".safetensors") {
+    BadInput("this file has only weights; name the model file beside it, or their folder");
+  }
   const MappedFile file(path_);
-  if (Lowercase(path_.extension().string()) == ".json") {
-    format_ = v1::PROGRAM_FORMAT_PROGRAM;
-    graph_ = ProgramFromJson(file.bytes());
+  if (extension == ".json") {
+    ReadJson(file.bytes());
+  } else if (extension == ".pdmodel" || path_.filename() == "__model__") {
+    if (std::ssize(file.bytes()) > kLargestGraphBytes) {
+      Fail(ErrorKind::kTooLarge, "the graph passes {}", FormatBytes(kLargestGraphBytes));
+    }
+    format_ = v1::PROGRAM_FORMAT_PADDLE;
+    graph_ = file.bytes();
   } else {
     format_ = v1::PROGRAM_FORMAT_ONNX;
     graph_ = SplitOffWeights(file.bytes());
   }
 }
 
+// Written out again, so that a model keeps its id however its file was saved.
+void ModelSource::ReadJson(std::string_view text) {
+  Json json = ParseJson(text);
+  if (FindMember(json, "base_code") != nullptr) {
+    format_ = v1::PROGRAM_FORMAT_PADDLE_JSON;
+  } else if (FindMember(json, "model_type") != nullptr ||
+             FindMember(json, "architectures") != nullptr) {
+    format_ = v1::PROGRAM_FORMAT_TRANSFORMER_CONFIG;
+  } else if (Lowercase(path_.filename().string()) == "config.json" &&
+             FindMember(json, "nodes") == nullptr) {
+    BadInput(R"(the config does not name its family; add a key such as "model_type": "llama")");
+  } else {
+    format_ = v1::PROGRAM_FORMAT_PROGRAM;
+  }
+  graph_ = format_ == v1::PROGRAM_FORMAT_PROGRAM ? ProgramFromJson(std::move(json)) : json.dump();
+}
+
+// The file of the same name. Another model's weights could fit, so no other is tried.
+std::optional<fs::path> ModelSource::FindPaddleWeights() const {
+  const std::vector<fs::path> files =
+      FilesIn(fs::absolute(path_).parent_path(), [&](const fs::path& file) {
+        if (path_.filename() == "__model__") return file.filename() == "__params__";
+        return file.stem() == path_.stem() && Extension(file) == ".pdiparams";
+      });
+  return files.empty() ? std::nullopt : std::optional(files[0]);
+}
+
 std::optional<fs::path> ModelSource::FindWeightFile(const std::string& name) const {
   if (name == kModelFile) return path_;
+  if (name == kPaddleWeightsFile && format_ != v1::PROGRAM_FORMAT_ONNX) return FindPaddleWeights();
   RequireLocalPath(name);
   const fs::path folder = fs::canonical(fs::absolute(path_).parent_path());
   // A model that is itself a link has two folders. Hugging Face's cache links every file so.

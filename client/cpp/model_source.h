@@ -11,7 +11,8 @@ namespace costd {
 // A model as a user names it, read into what is uploaded: its graph, without its large weights.
 class ModelSource {
  public:
-  // An .onnx file, a costd.v1.Program as JSON, or the name of a built-in model.
+  // An .onnx file, a Paddle model, a Hugging Face config.json, a costd.v1.Program as JSON, a folder
+  // with one of the first three, or the name of a built-in model.
   explicit ModelSource(const std::string& model);
 
   v1::ProgramFormat format() const { return format_; }
@@ -22,6 +23,9 @@ class ModelSource {
   std::optional<std::filesystem::path> FindWeightFile(const std::string& name) const;
 
  private:
+  void ReadJson(std::string_view text);
+  std::optional<std::filesystem::path> FindPaddleWeights() const;
+
   std::filesystem::path path_;
   v1::ProgramFormat format_ = v1::PROGRAM_FORMAT_BUILTIN;
   std::string graph_;

@@ -5,7 +5,6 @@
 #include <google/protobuf/json/json.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "costd/v1/program.pb.h"
@@ -13,34 +12,12 @@
 namespace costd {
 namespace {
 
-using Json = nlohmann::json;
-
-Json ParseJson(std::string_view text) {
-  const auto check = [](int depth, Json::parse_event_t event, Json& value) {
-    constexpr int kDeepest = 32;
-    if (depth > kDeepest) BadInput("the JSON is nested more than {} deep", kDeepest);
-    // Protobuf would read it as 0.
-    if (event == Json::parse_event_t::array_end && std::ranges::any_of(value, &Json::is_null)) {
-      BadInput("a list holds null; put a value there");
-    }
-    return true;
-  };
-  const auto parse = [&](const auto& characters) {
-    return Json::parse(characters, check, /*allow_exceptions=*/true,
-                       /*ignore_comments=*/true);
-  };
-  try {
-    const bool big_endian = text.starts_with("\xFE\xFF");
-    if (!big_endian && !text.starts_with("\xFF\xFE")) return parse(text);
-    std::u16string wide;
-    for (size_t i = 2; i + 1 < text.size(); i += 2) {
-      wide += static_cast<char16_t>(static_cast<uint8_t>(text[big_endian ? i : i + 1]) * 256 +
-                                    static_cast<uint8_t>(text[big_endian ? i + 1 : i]));
-    }
-    return parse(wide);
-  } catch (const Json::exception& error) {
-    const std::string_view message = error.what();
-    BadInput("this is not valid JSON: {}", message.substr(message.find(']') + 2));
+// Protobuf would read a null in a list as 0.
+void RefuseNullsInLists(const Json& value) {
+  if (!value.is_structured()) return;
+  for (const Json& item : value) {
+    if (item.is_null() && value.is_array()) BadInput("a list holds null; put a value there");
+    RefuseNullsInLists(item);
   }
 }
 
@@ -58,9 +35,8 @@ void QuoteInputSizes(Json& program) {
 
 }  // namespace
 
-std::string ProgramFromJson(std::string_view text) {
-  if (text.empty()) BadInput("the file is empty; it should hold a costd.v1.Program as JSON");
-  Json json = ParseJson(text);
+std::string ProgramFromJson(Json json) {
+  RefuseNullsInLists(json);
   QuoteInputSizes(json);
   v1::Program program;
   if (const auto status = google::protobuf::json::JsonStringToMessage(json.dump(), &program);

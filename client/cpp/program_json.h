@@ -1,12 +1,13 @@
 #pragma once
 
 #include <string>
-#include <string_view>
+
+#include "base/json.h"
 
 namespace costd {
 
-// A costd.v1.Program, from JSON in UTF-8 or UTF-16 to its wire form. The same program always gives
-// the same bytes. Sizes in an input's shape may be numbers or strings.
-std::string ProgramFromJson(std::string_view text);
+// A costd.v1.Program, from JSON to its wire form. The same program always gives the same bytes.
+// Sizes in an input's shape may be numbers or strings.
+std::string ProgramFromJson(Json json);
 
 }  // namespace costd

@@ -70,6 +70,28 @@ CREATE INDEX kernel_times_by_measurement ON kernel_times (measurement_id);
 CREATE INDEX kernel_times_by_kernel ON kernel_times (kernel_id);
 )sql";
 
+constexpr const char* kStaticTables = R"sql(
+CREATE TABLE static_tables (
+  id INTEGER PRIMARY KEY,
+  name TEXT NOT NULL UNIQUE,
+  device TEXT NOT NULL,
+  content_hash TEXT NOT NULL,  -- of the rows, however the file was laid out
+  imported_unix_s INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE static_rows (
+  id INTEGER PRIMARY KEY,        -- rises in the order of the file
+  table_id INTEGER NOT NULL REFERENCES static_tables ON DELETE CASCADE,
+  op TEXT NOT NULL COLLATE NOCASE,
+  forward_us REAL,               -- NULL where the file has none
+  forward_and_backward_us REAL,
+  details BLOB NOT NULL,         -- a costd.v1.StaticRow with the fields that have no column
+  original TEXT NOT NULL         -- the row's JSON
+) STRICT;
+CREATE INDEX static_rows_by_op ON static_rows (op);
+CREATE INDEX static_rows_by_table ON static_rows (table_id);
+)sql";
+
 int64_t CheckedVersion(sqlite::Database& database, int64_t newest) {
   // One statement, so that it sees one state while another process creates the store.
   sqlite::Rows state = database.Query(
@@ -91,7 +113,7 @@ int64_t CheckedVersion(sqlite::Database& database, int64_t newest) {
 }  // namespace
 
 std::span<const char* const> StoreMigrations() {
-  static constexpr std::array kMigrations = {kFirstSchema};
+  static constexpr std::array kMigrations = {kFirstSchema, kStaticTables};
   return kMigrations;
 }
 

@@ -13,6 +13,7 @@ constexpr int kBusyTimeoutMs = 30000;
 const char* NotNull(std::string_view bytes) { return bytes.empty() ? "" : bytes.data(); }
 
 int Bind(sqlite3_stmt* statement, int position, const Parameter& parameter) {
+  if (std::holds_alternative<Null>(parameter)) return sqlite3_bind_null(statement, position);
   if (const auto* integer = std::get_if<int64_t>(&parameter)) {
     return sqlite3_bind_int64(statement, position, *integer);
   }
@@ -36,6 +37,10 @@ bool Rows::Next() {
   const int code = sqlite3_step(statement_.get());
   if (code != SQLITE_ROW && code != SQLITE_DONE) database_.Check(code);
   return code == SQLITE_ROW;
+}
+
+bool Rows::IsNull(int column) const {
+  return sqlite3_column_type(statement_.get(), column) == SQLITE_NULL;
 }
 
 int64_t Rows::Int(int column) const { return sqlite3_column_int64(statement_.get(), column); }

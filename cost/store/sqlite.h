@@ -19,8 +19,10 @@ struct Blob {
   std::string_view bytes;
 };
 
+struct Null {};
+
 // Bound to the `?`s of a statement, in order. Text and blobs are copied.
-using Parameter = std::variant<int64_t, double, std::string_view, Blob>;
+using Parameter = std::variant<int64_t, double, std::string_view, Blob, Null>;
 using Parameters = std::initializer_list<Parameter>;
 
 class Database;
@@ -29,6 +31,7 @@ class Rows {
  public:
   // Moves to the next row, if there is one.
   bool Next();
+  bool IsNull(int column) const;
   int64_t Int(int column) const;
   double Real(int column) const;
   // Text or a blob. Valid until Next.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cost/store/sqlite.h"
+#include "cost/store/static_tables.h"
 #include "costd/v1/device.pb.h"
 #include "costd/v1/lookup.pb.h"
 #include "costd/v1/report.pb.h"
@@ -45,12 +46,15 @@ class Store {
   v1::LookupOpResponse LookupOp(const v1::LookupOpRequest& request);
   std::vector<v1::StoredDevice> ListDevices();
 
+  StaticTables& static_tables() { return static_tables_; }
+
  private:
   int64_t TargetId(const v1::CostReport& report);
   int64_t KernelId(const v1::KernelSignature& signature);
 
   std::mutex mutex_;
   sqlite::Database database_;
+  StaticTables static_tables_{database_, mutex_};
 };
 
 }  // namespace costd

@@ -1,5 +1,7 @@
 // Kernels that are a list of strided copies.
 
+#include <algorithm>
+
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/strided_copy.h"
 #include "runtime/ops/registry.h"
@@ -50,6 +52,12 @@ KernelPtr MakeCopy(const NodeView& op) {
   auto kernel = std::make_unique<CopyList>(op.out());
   kernel->Add(shape, 0, 0, *source);
   return kernel;
+}
+
+KernelPtr MakeBitCast(const NodeView& op) {
+  return KernelFrom("copy", [bytes = op.out().type.bytes()](const KernelBuffers& buffers) {
+    std::copy_n(buffers.inputs[0], bytes, buffers.outputs[0]);
+  });
 }
 
 KernelPtr MakeConcat(const NodeView& op) {

@@ -24,22 +24,38 @@ Factory FindFactory(const std::string& op) {
       {"ArgMin", MakeArgExtremum},
       {"AveragePool", MakePool},
       {"BatchNormalization", MakeBatchNorm},
+      {"BitCast", MakeBitCast},
       {"Concat", MakeConcat},
       {"Conv", MakeConvolution},
       {"ConvTranspose", MakeConvolution},
       {"CumProd", MakeCumulative},
       {"CumSum", MakeCumulative},
+      {"DFT", MakeDft},
+      {"Dequantize", MakeQuantize},
+      {"FindBoxes", MakeFindBoxes},
+      {"FindNonZero", MakeFindNonZero},
+      {"FindUnique", MakeFindUnique},
       {"Gather", MakeGather},
       {"GatherElements", MakeElementIndexing},
       {"GatherND", MakeTupleIndexing},
+      {"GridSample", MakeGridSample},
       {"GroupNormalization", MakeGroupNorm},
+      {"GroupedMatMul", MakeGroupedMatMul},
+      {"Int8Conv", MakeInt8Product},
+      {"Int8MatMul", MakeInt8Product},
       {"LayerNormalization", MakeRowNorm},
+      {"LinearRecurrence", MakeLinearRecurrence},
+      {"LogCumSumExp", MakeLogCumSumExp},
       {"LogSoftmax", MakeLogSoftmax},
       {"MatMul", MakeMatMul},
       {"MaxPool", MakePool},
+      {"MaxPoolIndices", MakePoolIndices},
       {"Pad", MakePad},
+      {"QuantizationRange", MakeQuantizationRange},
+      {"Quantize", MakeQuantize},
       {"RMSNormalization", MakeRowNorm},
       {"Range", MakeRange},
+      {"Recurrence", MakeRecurrence},
       {"ReduceMax", MakeReduction},
       {"ReduceMean", MakeReduction},
       {"ReduceMin", MakeReduction},
@@ -47,11 +63,14 @@ Factory FindFactory(const std::string& op) {
       {"ReduceSum", MakeReduction},
       {"Reorder", MakeCopy},
       {"Resize", MakeResize},
+      {"RoiAlign", MakeRoiAlign},
       {"ScatterElements", MakeElementIndexing},
       {"ScatterND", MakeTupleIndexing},
       {"Softmax", MakeSoftmax},
+      {"TopK", MakeTopK},
   };
   if (const auto entry = factories.find(op); entry != factories.end()) return entry->second;
+  if (GetOp(op).random) return MakeRandom;
   return GetOp(op).view ? MakeCopy : MakeElementwise;
 }
 
@@ -67,6 +86,12 @@ void CapHighwayLikeOneDnn() {
 }
 
 }  // namespace
+
+void RequireF32(const NodeView& op) {
+  if (op.out().type.dtype == DType::kF32) return;
+  BadInput("{} is not supported in {}; convert the model to f32", op.node.op,
+           Name(op.out().type.dtype));
+}
 
 CpuBackend::CpuBackend(int threads) {
   omp_set_dynamic(0);

@@ -21,6 +21,12 @@ struct NodeView {
 
 KernelPtr MakeConvolution(const NodeView& op);
 KernelPtr MakeMatMul(const NodeView& op);
+// For the dtypes that oneDNN lacks.
+KernelPtr MakePlainMatMul(const NodeView& op);
+KernelPtr MakeGroupedMatMul(const NodeView& op);
+KernelPtr MakeInt8Product(const NodeView& op);
+KernelPtr MakeRecurrence(const NodeView& op);
+KernelPtr MakeLinearRecurrence(const NodeView& op);
 KernelPtr MakePool(const NodeView& op);
 KernelPtr MakeBatchNorm(const NodeView& op);
 KernelPtr MakeGroupNorm(const NodeView& op);
@@ -42,6 +48,33 @@ KernelPtr MakeCumulative(const NodeView& op);
 KernelPtr MakeLogSoftmax(const NodeView& op);
 KernelPtr MakeRange(const NodeView& op);
 KernelPtr MakeResize(const NodeView& op);
+KernelPtr MakeQuantize(const NodeView& op);
+KernelPtr MakeQuantizationRange(const NodeView& op);
+KernelPtr MakeTopK(const NodeView& op);
+KernelPtr MakeFindNonZero(const NodeView& op);
+KernelPtr MakeFindUnique(const NodeView& op);
+KernelPtr MakeFindBoxes(const NodeView& op);
+KernelPtr MakePoolIndices(const NodeView& op);
+KernelPtr MakeGridSample(const NodeView& op);
+KernelPtr MakeRoiAlign(const NodeView& op);
+KernelPtr MakeDft(const NodeView& op);
+KernelPtr MakeRandom(const NodeView& op);
+KernelPtr MakeBitCast(const NodeView& op);
+KernelPtr MakeLogCumSumExp(const NodeView& op);
+
+// Throws unless the node gives f32.
+void RequireF32(const NodeView& op);
+
+template <typename T>
+const T* In(const KernelBuffers& buffers, size_t index) {
+  return index < buffers.inputs.size() ? reinterpret_cast<const T*>(buffers.inputs[index])
+                                       : nullptr;
+}
+
+template <typename T>
+T* Out(const KernelBuffers& buffers, size_t index = 0) {
+  return index < buffers.outputs.size() ? reinterpret_cast<T*>(buffers.outputs[index]) : nullptr;
+}
 
 // A kernel whose state is all in a lambda, which is called with the kernel's buffers.
 template <typename Body>

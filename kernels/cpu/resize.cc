@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "base/checked_math.h"
+#include "kernels/cpu/cubic.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/parallel.h"
 #include "kernels/cpu/simd/rows.h"
@@ -17,12 +18,19 @@ struct Axis {
   int64_t from;
   int64_t to;
   double scale;
+  // The part of the input that is read, as fractions.
+  double start = 0;
+  double end = 1;
 };
 
 double SourcePosition(const std::string& mode, const Axis& axis, int64_t index) {
   const auto x = static_cast<double>(index);
   const auto from = static_cast<double>(axis.from);
 
+  if (mode == "tf_crop_and_resize") {
+    const double share = axis.to == 1 ? 0.5 : x / static_cast<double>(axis.to - 1);
+    return (axis.start + share * (axis.end - axis.start)) * (from - 1);
+  }
   if (mode == "asymmetric") return x / axis.scale;
   if (mode == "tf_half_pixel_for_nn") return (x + 0.5) / axis.scale;
   if (mode == "align_corners")
@@ -42,17 +50,13 @@ double Nearest(const std::string& mode, double position) {
   return mode == "round_prefer_ceil" ? std::floor(position + 0.5) : std::ceil(position - 0.5);
 }
 
-double CubicWeight(double distance, double a) {
-  if (distance >= 2) return 0;
-  if (distance <= 1) return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
-  return a * (((distance - 5) * distance + 8) * distance - 4);
-}
-
 // For each output position, `count` input positions and their weights. Nearest has no weights.
 struct Taps {
   int64_t count = 1;
   Ints positions;
   std::vector<float> weights;
+  // For each output position, whether a crop puts it outside the input.
+  std::vector<bool> outside;
 };
 
 Taps MakeTaps(const Attributes& attrs, const Axis& axis) {
@@ -66,6 +70,8 @@ Taps MakeTaps(const Attributes& attrs, const Axis& axis) {
   Taps taps{.count = mode == "nearest" ? 1 : 2 * reach};
   for (int64_t index = 0; index < axis.to; ++index) {
     const double source = SourcePosition(transform, axis, index);
+    taps.outside.push_back(attrs.Has("roi") &&
+                           (source < 0 || source > static_cast<double>(axis.from - 1)));
     if (mode == "nearest") {
       taps.positions.push_back(
           inside(std::llround(Nearest(attrs.Text("nearest_mode", ""), source))));
@@ -96,10 +102,15 @@ struct Pass {
   int64_t element_bytes;
   Taps taps;
   int64_t scratch_offset = 0;
+  // One element, for what lies outside.
+  Tensor filler;
 
   void MakeRow(const std::byte* plane, int64_t index, std::byte* row) const {
     const int64_t* positions = &taps.positions[index * taps.count];
-    if (taps.weights.empty()) {
+    if (taps.outside[index]) {
+      for (int64_t i = 0; i < inner; ++i)
+        std::memcpy(row + i * element_bytes, filler.data(), element_bytes);
+    } else if (taps.weights.empty()) {
       std::memcpy(row, plane + *positions * inner * element_bytes, inner * element_bytes);
     } else {
       WeightedRowSum(reinterpret_cast<const float*>(plane), positions,
@@ -141,12 +152,18 @@ KernelPtr MakeResize(const NodeView& op) {
   int64_t scratch_bytes = 0;
   int64_t last_result_bytes = 0;
   for (const int64_t dim : std::views::reverse(order)) {
-    const Axis axis{op.in(0).type.shape[dim], output.type.shape[dim], scales[dim]};
+    Axis axis{op.in(0).type.shape[dim], output.type.shape[dim], scales[dim]};
+    if (op.attrs().Has("roi")) {
+      const Floats region = op.attrs().FloatList("roi");
+      axis.start = region[dim];
+      axis.end = region[order.size() + dim];
+    }
     outer /= axis.from;
-    if (axis.scale != 1) {
+    if (axis.scale != 1 || axis.start != 0 || axis.end != 1) {
       scratch_bytes += last_result_bytes;
       passes.push_back(
-          {outer, axis, inner, element_bytes, MakeTaps(op.attrs(), axis), scratch_bytes});
+          {outer, axis, inner, element_bytes, MakeTaps(op.attrs(), axis), scratch_bytes,
+           Tensor::Scalar(output.type.dtype, op.attrs().Float("extrapolation_value", 0))});
       last_result_bytes = RoundUp(outer * axis.to * inner * element_bytes, kBufferAlignment);
     }
     inner *= axis.to;

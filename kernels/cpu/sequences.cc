@@ -1,5 +1,8 @@
 // Kernels that step along one axis, an element at a time.
 
+#include <cmath>
+#include <limits>
+
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/simd/scalar_math.h"
 #include "kernels/cpu/strided_loop.h"
@@ -77,6 +80,24 @@ KernelPtr MakeCumulative(const NodeView& op) {
           const Accumulator<T> next = product ? total * value : total + value;
           reinterpret_cast<T*>(buffers.outputs[0])[to + at] = Convert<T>(exclusive ? total : next);
           total = next;
+        }
+      });
+    });
+  });
+}
+
+KernelPtr MakeLogCumSumExp(const NodeView& op) {
+  const Lines lines = LinesAlongAxis(op, /*output_keeps_length=*/true);
+  return VisitDType(op.in(0).type.dtype, [&]<typename T>(T) {
+    return KernelFrom("scan", [=](const KernelBuffers& buffers) {
+      lines.ForEach([&](int64_t to, int64_t from) {
+        double total = -std::numeric_limits<double>::infinity();
+        for (int64_t at = 0; at < lines.length * lines.stride; at += lines.stride) {
+          const auto value = Convert<double>(In<T>(buffers, 0)[from + at]);
+          // Equal infinities have no difference.
+          const double gap = value == total ? 0 : std::abs(value - total);
+          total = std::max(total, value) + std::log1p(std::exp(-gap));
+          Out<T>(buffers)[to + at] = Convert<T>(total);
         }
       });
     });

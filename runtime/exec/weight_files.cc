@@ -9,7 +9,6 @@
 namespace costd {
 
 void WeightFiles::CheckAndLoadSmall(Program& program) const {
-  constexpr int64_t kMostSmallElements = 4096;
   for (Value& value : program.values) {
     if (!value.location || !Holds(value)) continue;
     const auto& [file, offset] = *value.location;
@@ -20,9 +19,7 @@ void WeightFiles::CheckAndLoadSmall(Program& program) const {
           "offset {}; copy or export it again",
           file, size, value.name, value.type.bytes(), offset);
     }
-    if (value.type.elements() <= (IsFloat(value.type.dtype) ? kMaxRank : kMostSmallElements)) {
-      value.data = Read(value);
-    }
+    if (IsSmallConstant(value.type)) value.data = Read(value);
   }
 }
 

@@ -5,7 +5,10 @@ costd_library(costd_onnx_split
   PRIVATE protobuf::libprotobuf)
 
 costd_library(costd_import
-  SOURCES builtin.cc import.cc onnx_import.cc onnx_tensor.cc op_census.cc program_message.cc
+  SOURCES builtin.cc import.cc onnx_functions.cc onnx_import.cc onnx_tensor.cc program_message.cc
           value_scope.cc
+          paddle/desc_import.cc paddle/graph.cc paddle/json_import.cc paddle/op_table.cc
+          paddle/weights.cc
+          transformer/build.cc transformer/config.cc
   PUBLIC costd_ir costd_messages
-  PRIVATE costd_ops costd_onnx_split ONNX::onnx ONNX::onnx_proto)
+  PRIVATE costd_json costd_ops costd_onnx_split costd_paddle_messages ONNX::onnx_proto)

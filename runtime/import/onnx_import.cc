@@ -1,16 +1,18 @@
 #include "runtime/import/onnx_import.h"
 
-#include <onnx/inliner/inliner.h>
+#include <google/protobuf/io/coded_stream.h>
 #include <onnx/onnx_pb.h>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "runtime/import/onnx_functions.h"
 #include "runtime/import/onnx_split.h"
 #include "runtime/import/onnx_tensor.h"
-#include "runtime/import/op_census.h"
 #include "runtime/import/value_scope.h"
 #include "runtime/ir/builder.h"
+#include "runtime/ir/limits.h"
 #include "runtime/ir/order.h"
+#include "runtime/ops/registry.h"
 
 namespace costd {
 namespace {
@@ -28,19 +30,38 @@ std::string OpName(const onnx::NodeProto& node) {
   return node.op_type();
 }
 
-void CountOps(const onnx::GraphProto& graph, OpCensus& census) {
-  for (const onnx::NodeProto& node : graph.node()) {
-    if (OpName(node) != "Constant") census.Count(OpName(node));
-    for (const AttributeProto& attribute : node.attribute()) {
-      if (attribute.has_g()) CountOps(attribute.g(), census);
-    }
+// PyTorch's newer exporter lists the module paths around a node, and then the node:
+// "['', 'layer1', 'layer1.0', 'relu_2']". Other exporters name it as "/layer1/layer1.0/Relu".
+std::string ScopeOf(const onnx::NodeProto& node) {
+  for (const onnx::StringStringEntryProto& entry : node.metadata_props()) {
+    if (entry.key() != "pkg.torch.onnx.name_scopes") continue;
+    const std::vector<std::string> parts = Split(entry.value(), '\'');
+    if (parts.size() >= 5) return ScopeOfDottedName(ValidUtf8(parts[parts.size() - 4]) + ".op");
   }
+  const std::string& name = node.name();
+  const size_t first = name.find_first_not_of('/');
+  const size_t last = name.rfind('/');
+  if (last == std::string::npos || first > last) return "";
+  return ValidUtf8(std::string_view(name).substr(first, last - first));
+}
+
+std::vector<Dim> ReadDims(const onnx::TensorShapeProto& shape) {
+  if (shape.dim_size() > kMaxRank) {
+    BadInput("its rank is {}; at most {} is supported", shape.dim_size(), kMaxRank);
+  }
+  std::vector<Dim> dims;
+  for (const onnx::TensorShapeProto::Dimension& dim : shape.dim()) {
+    dims.push_back(ParseDim(dim.has_dim_value() ? std::to_string(dim.dim_value())
+                                                : ValidUtf8(dim.dim_param())));
+  }
+  return dims;
 }
 
 int64_t DefaultOpset(const onnx::ModelProto& model) {
   for (const onnx::OperatorSetIdProto& opset : model.opset_import()) {
     if (IsDefaultDomain(opset.domain())) return opset.version();
   }
+  if (model.opset_import_size() > 0) return kNewestOpset;
   BadInput("the ONNX file names no opset, so it may be cut off; export or copy it again");
 }
 
@@ -56,6 +77,8 @@ Attribute ReadAttribute(const AttributeProto& proto) {
       return Ints(proto.ints().begin(), proto.ints().end());
     case AttributeProto::FLOATS:
       return Floats(proto.floats().begin(), proto.floats().end());
+    case AttributeProto::STRINGS:
+      return ValidUtf8(Join({proto.strings().begin(), proto.strings().end()}, ","));
     case AttributeProto::TENSOR:
       if (Value value = ReadOnnxTensor(proto.t()); value.data) return std::move(*value.data);
       BadInput("the attribute '{}' is external data, which is not supported", proto.name());
@@ -83,13 +106,21 @@ Value ReadConstant(const onnx::NodeProto& node) {
 
 // Other old forms either mean the same, or have attributes that are refused by name.
 void UpgradeNode(Node& node, int64_t opset) {
-  if (opset < 7 && node.op == "PRelu") {
+  if ((opset < 7 && node.op == "PRelu") || (opset < 9 && node.op == "Scan")) {
     BadInput("opset {} is too old for this op; upgrade the model with onnx.version_converter",
              opset);
   }
   if (opset < 13 && (node.op == "Softmax" || node.op == "LogSoftmax" || node.op == "Hardmax")) {
     node.attrs.Set("axis", node.attrs.Int("axis", 1));
     node.attrs.Set("flatten_from_axis", 1);
+  }
+  if (opset < 20 && node.op == "DFT") node.attrs.Set("axis", node.attrs.Int("axis", 1));
+  if (opset < 29 && node.op == "HammingWindow") {
+    node.attrs.Set("alpha", 25.0 / 46);
+    node.attrs.Set("beta", 21.0 / 46);
+  }
+  if (opset < 16 && node.op == "RoiAlign") {
+    node.attrs.Set("coordinate_transformation_mode", "output_half_pixel");
   }
   if (opset < 11 && node.op == "Resize") {
     if (node.inputs.size() == 2) node.inputs.insert(node.inputs.begin() + 1, kNoValue);
@@ -137,13 +168,7 @@ class OnnxImporter {
     if (!proto.type().has_tensor_type()) BadInput("only tensors are supported as inputs");
     const onnx::TypeProto::Tensor& type = proto.type().tensor_type();
     ProgramInput input{scope.Define(proto.name(), {.type = {RequireOnnxDType(type.elem_type())}})};
-    if (type.has_shape()) {
-      input.dims.emplace();
-      for (const onnx::TensorShapeProto::Dimension& dim : type.shape().dim()) {
-        input.dims->push_back(ParseDim(dim.has_dim_value() ? std::to_string(dim.dim_value())
-                                                           : ValidUtf8(dim.dim_param())));
-      }
-    }
+    if (type.has_shape()) input.dims = ReadDims(type.shape());
     program_.inputs.push_back(std::move(input));
   }
 
@@ -158,17 +183,32 @@ class OnnxImporter {
       }
     }
     Block block;
+    block.nodes.reserve(graph.node_size());
     for (const onnx::NodeProto& node : graph.node()) {
       if (OpName(node) != "Constant") block.nodes.push_back(ReadNode(node, scope));
     }
     SortNodes(block.nodes);
     for (const onnx::ValueInfoProto& output : graph.output()) {
       block.outputs.push_back(scope.FindOutput(output.name()));
+      Declare(output, scope);
     }
+    for (const onnx::ValueInfoProto& info : graph.value_info()) Declare(info, scope);
     return block;
   }
 
+  void Declare(const onnx::ValueInfoProto& info, const ValueScope& scope) {
+    const onnx::TypeProto::Tensor& type = info.type().tensor_type();
+    const std::optional<DType> dtype = DTypeFromOnnx(type.elem_type());
+    if (dtype && type.has_shape() && type.shape().dim_size() <= kMaxRank &&
+        scope.Defines(info.name())) {
+      program_.declared[scope.Find(info.name(), "")] = {*dtype, ReadDims(type.shape())};
+    }
+  }
+
   Block ReadSubgraph(const onnx::GraphProto& graph, const ValueScope& outer) {
+    if (++depth_ > kDeepestNesting) {
+      Fail(ErrorKind::kTooLarge, "subgraphs are nested more than {} deep", kDeepestNesting);
+    }
     ValueScope scope(program_, &outer);
     ValueIds inputs;
     for (const onnx::ValueInfoProto& input : graph.input())
@@ -176,6 +216,7 @@ class OnnxImporter {
     DefineWeights(graph, scope);
     Block block = ReadBlock(graph, scope);
     block.inputs = std::move(inputs);
+    --depth_;
     return block;
   }
 
@@ -183,14 +224,16 @@ class OnnxImporter {
     std::string name = proto.name();
     if (name.empty() && proto.output_size() > 0) name = proto.output(0);
     Node node{.name = node_names_.Claim(name.empty() ? proto.op_type() : ValidUtf8(name)),
-              .op = OpName(proto)};
+              .op = ValidUtf8(OpName(proto)),
+              .scope = ScopeOf(proto)};
+    const bool known = FindWrittenOp(node.op) != nullptr;
     std::string description = Describe(node);
     for (const auto& input : proto.input()) node.inputs.push_back(scope.Find(input, description));
     for (const auto& output : proto.output()) node.outputs.push_back(scope.Find(output, ""));
     const auto read_attributes = [&] {
       for (const AttributeProto& attribute : proto.attribute()) {
         if (!attribute.has_g()) {
-          node.attrs.Set(attribute.name(), ReadAttribute(attribute));
+          if (known) node.attrs.Set(attribute.name(), ReadAttribute(attribute));
           continue;
         }
         const bool first = attribute.name() == "then_branch";
@@ -204,6 +247,7 @@ class OnnxImporter {
   }
 
   int64_t opset_;
+  int depth_ = 0;
   Program program_;
   UniqueNames node_names_;
 };
@@ -211,18 +255,17 @@ class OnnxImporter {
 }  // namespace
 
 Program ImportOnnx(std::string_view bytes) {
-  onnx::ModelProto model;
-  if (!model.ParseFromString(bytes) || !model.has_graph()) FailAsNotOnnx(bytes);
-  if (model.functions_size() > 0) {
-    try {
-      onnx::inliner::InlineLocalFunctions(model);
-    } catch (const std::exception& error) {
-      BadInput("the model's local functions cannot be inlined: {}", error.what());
-    }
+  RequireModestOnnx(bytes);
+  google::protobuf::Arena arena;
+  onnx::ModelProto& model = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena);
+  google::protobuf::io::CodedInputStream input(reinterpret_cast<const uint8_t*>(bytes.data()),
+                                               static_cast<int>(bytes.size()));
+  // Deep enough that our own limit is met first, and named.
+  input.SetRecursionLimit(400);
+  if (!model.ParseFromCodedStream(&input) || !input.ConsumedEntireMessage() || !model.has_graph()) {
+    FailAsNotOnnx(bytes);
   }
-  OpCensus census;
-  CountOps(model.graph(), census);
-  census.RequireAllSupported();
+  InlineFunctions(model);
   return OnnxImporter(DefaultOpset(model)).Import(model.graph());
 }
 

@@ -10,14 +10,15 @@
 #include <vector>
 
 #include "base/error.h"
+#include "runtime/ir/limits.h"
 
 namespace costd {
 namespace {
 
-// Small floats and most integers stay in the graph: they can decide shapes and fusions.
-constexpr size_t kLargestInlineFloats = 1 << 10;
+// Small weights and most integers stay in the graph: they can decide shapes and fusions.
+constexpr size_t kLargestInlineWeights = 1 << 10;
 constexpr size_t kLargestInlineOther = 1 << 20;
-constexpr int kDeepestNesting = 100;
+constexpr int kDeepestMessages = 100;
 
 enum class Message : uint8_t { kModel, kFunction, kGraph, kNode, kAttribute, kTensor };
 
@@ -72,29 +73,52 @@ class Splitter {
  public:
   explicit Splitter(std::string_view file) : file_(file) {}
 
-  std::string Rewrite(Message kind, std::string_view bytes, int depth) const {
-    if (depth > kDeepestNesting) BadInput("subgraphs are nested too deeply");
+  std::string Rewrite(Message kind, std::string_view bytes, int depth) {
     if (kind == Message::kTensor) return RewriteTensor(bytes);
     std::string result;
-    for (const Field& field : ReadFields(bytes)) {
-      const auto* nesting = std::ranges::find_if(kNestings, [&](const Nesting& candidate) {
-        return candidate.parent == kind && candidate.number == field.number;
-      });
-      if (nesting != kNestings.end() && field.payload &&
-          field.payload->size() > kLargestInlineFloats) {
-        result += Delimited(field.number, Rewrite(nesting->child, *field.payload, depth + 1));
+    ForEachField(bytes, [&](const Field& field) {
+      if (const std::optional<Message> child = LargeChild(kind, field, depth)) {
+        result += Delimited(field.number, Rewrite(*child, field.payload.value(), depth + 1));
       } else {
         result += field.whole;
       }
-    }
+    });
     return result;
   }
 
+  void Check(Message kind, std::string_view bytes, int depth) {
+    if (kind == Message::kTensor) return;
+    ForEachField(bytes, [&](const Field& field) {
+      if (const std::optional<Message> child = LargeChild(kind, field, depth)) {
+        Check(*child, field.payload.value(), depth + 1);
+      }
+    });
+  }
+
  private:
-  std::vector<Field> ReadFields(std::string_view bytes) const {
+  // What a field holds, if that may lead to a large tensor. It also keeps to the limits.
+  std::optional<Message> LargeChild(Message parent, const Field& field, int depth) {
+    if (depth > kDeepestMessages) {
+      Fail(ErrorKind::kTooLarge, "subgraphs are nested more than {} deep", kDeepestNesting);
+    }
+    const auto* nesting = std::ranges::find_if(kNestings, [&](const Nesting& candidate) {
+      return candidate.parent == parent && candidate.number == field.number;
+    });
+    const bool known = nesting != kNestings.end() && field.payload;
+    nodes_ += known && nesting->child == Message::kNode ? 1 : 0;
+    // Parsed, even an empty field takes hundreds of bytes.
+    fields_ += field.payload ? 1 : 0;
+    if (nodes_ > kMostNodes || fields_ > 5 * kMostNodes) {
+      Fail(ErrorKind::kTooLarge, "the graph has over {} nodes, or values to match", kMostNodes);
+    }
+    if (!known || field.payload->size() <= kLargestInlineWeights) return std::nullopt;
+    return nesting->child;
+  }
+
+  template <typename Visit>
+  void ForEachField(std::string_view bytes, const Visit& visit) const {
     google::protobuf::io::CodedInputStream input(reinterpret_cast<const uint8_t*>(bytes.data()),
                                                  static_cast<int>(bytes.size()));
-    std::vector<Field> fields;
     for (size_t start = 0; start < bytes.size(); start = input.CurrentPosition()) {
       const uint32_t tag = input.ReadTag();
       const uint32_t wire_type = tag & 7U;
@@ -112,26 +136,27 @@ class Splitter {
       }
       if (!valid) FailAsNotOnnx(file_);
       field.whole = bytes.substr(start, input.CurrentPosition() - start);
-      fields.push_back(field);
+      visit(field);
     }
-    return fields;
   }
 
   std::string RewriteTensor(std::string_view bytes) const {
     std::string rest;
     std::vector<std::string_view> data;
     size_t largest_inline = kLargestInlineOther;
-    for (const Field& field : ReadFields(bytes)) {
+    ForEachField(bytes, [&](const Field& field) {
       const bool is_float =
           field.varint == 1 || field.varint == 10 || field.varint == 11 || field.varint == 16;
-      if (field.number == kDataType && is_float) largest_inline = kLargestInlineFloats;
+      const bool is_byte = field.varint == 2 || field.varint == 3;
+      if (field.number == kDataType && (is_float || is_byte))
+        largest_inline = kLargestInlineWeights;
       if (field.payload &&
           (field.number == kRawData || field.number == kFloatData || field.number == kDoubleData)) {
         data.push_back(*field.payload);
       } else {
         rest += field.whole;
       }
-    }
+    });
     if (data.size() != 1 || data[0].size() <= largest_inline) return std::string(bytes);
     const auto entry = [](std::string_view key, std::string_view value) {
       return Delimited(kExternalData, Delimited(1, key) + Delimited(2, value));
@@ -143,6 +168,8 @@ class Splitter {
   }
 
   std::string_view file_;
+  int64_t nodes_ = 0;
+  int64_t fields_ = 0;
 };
 
 }  // namespace
@@ -156,6 +183,8 @@ std::string SplitOffWeights(std::string_view onnx_file) {
   return Splitter(onnx_file).Rewrite(Message::kModel, onnx_file, 0);
 }
 
+void RequireModestOnnx(std::string_view bytes) { Splitter(bytes).Check(Message::kModel, bytes, 0); }
+
 void FailAsNotOnnx(std::string_view bytes) {
   if (bytes.empty()) BadInput("the file is empty; export or copy the ONNX model again");
   if (bytes.starts_with("version https://git-lfs")) {
@@ -166,7 +195,7 @@ void FailAsNotOnnx(std::string_view bytes) {
   }
   // Writers put ir_version, field 1, first.
   if (bytes[0] == '\x08') BadInput("the ONNX file is cut off or damaged; export or copy it again");
-  BadInput("this is not an ONNX model; give an .onnx file, a Program as .json, or a built-in name");
+  BadInput("this is not an ONNX model; give an .onnx, .pdmodel or .json file, or a built-in name");
 }
 
 void RequireLocalPath(const std::string& location) {

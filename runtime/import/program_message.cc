@@ -3,9 +3,9 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "costd/v1/program.pb.h"
-#include "runtime/import/op_census.h"
 #include "runtime/import/value_scope.h"
 #include "runtime/ir/builder.h"
+#include "runtime/ir/limits.h"
 #include "runtime/ir/order.h"
 
 namespace costd {
@@ -44,7 +44,8 @@ Value ReadWeight(const v1::Weight& proto) {
 
 Node ReadNode(const v1::Node& proto, const ValueScope& scope, UniqueNames& names) {
   Node node{.name = names.Claim(proto.name().empty() ? proto.op() : proto.name()),
-            .op = proto.op()};
+            .op = proto.op(),
+            .scope = ScopeOfDottedName(proto.name())};
   for (const auto& input : proto.inputs()) node.inputs.push_back(scope.Find(input, Describe(node)));
   for (const auto& output : proto.outputs()) node.outputs.push_back(scope.Find(output, ""));
   for (const auto& [name, value] : proto.attributes()) {
@@ -58,9 +59,9 @@ Node ReadNode(const v1::Node& proto, const ValueScope& scope, UniqueNames& names
 Program ImportProgramMessage(std::string_view bytes) {
   v1::Program proto;
   if (!proto.ParseFromString(bytes)) BadInput("the upload is not a serialised costd.v1.Program");
-  OpCensus census;
-  for (const v1::Node& node : proto.nodes()) census.Count(node.op());
-  census.RequireAllSupported();
+  if (proto.nodes_size() > kMostNodes) {
+    Fail(ErrorKind::kTooLarge, "the graph has over {} nodes", kMostNodes);
+  }
 
   Program program;
   ValueScope scope(program);

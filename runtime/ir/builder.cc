@@ -29,12 +29,25 @@ ValueId ProgramBuilder::Op(const std::string& name, std::string op, ValueIds inp
                             .op = std::move(op),
                             .inputs = std::move(inputs),
                             .outputs = {output},
-                            .attrs = std::move(attrs)});
+                            .attrs = std::move(attrs),
+                            .scope = ScopeOfDottedName(name)});
   return output;
 }
 
 void ProgramBuilder::Output(std::string name, ValueId value) {
   program_.outputs.push_back({std::move(name), value});
+}
+
+std::string ScopeOfDottedName(const std::string& name) {
+  std::vector<std::string> parts = Split(name, '.');
+  if (!parts.empty()) parts.pop_back();
+  std::string scope;
+  for (const std::string& part : parts) {
+    // An index stays with its list.
+    if (!scope.empty()) scope += ParseInt(part) ? '.' : '/';
+    scope += part;
+  }
+  return scope;
 }
 
 Dim ParseDim(const std::string& text) {

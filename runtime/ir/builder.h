@@ -21,9 +21,10 @@ class ProgramBuilder {
   // A weight with no data; it is seeded.
   ValueId Weight(std::string name, Shape shape);
   ValueId Constant(Tensor data);
-  // An empty or repeated name is made unique.
+  // An empty or repeated name is made unique. What stands before its last dot is its scope.
   ValueId Op(const std::string& name, std::string op, ValueIds inputs, Attributes attrs = {});
   void Output(std::string name, ValueId value);
+  Program& program() { return program_; }
 
   Program Build() && { return std::move(program_); }
 
@@ -31,6 +32,9 @@ class ProgramBuilder {
   Program program_;
   UniqueNames node_names_;
 };
+
+// "encoder.layer.0.dense.MatMul" gives "encoder/layer.0/dense".
+std::string ScopeOfDottedName(const std::string& name);
 
 // "224" is a size, "batch" a symbol, and "", "?" or a negative number is unknown.
 Dim ParseDim(const std::string& text);

@@ -37,6 +37,11 @@ std::string Describe(const Node& node) {
 }
 
 ValueId Program::AddValue(Value value) {
+  constexpr size_t kMostValues = 5'000'000;
+  if (values.size() >= kMostValues) {
+    Fail(ErrorKind::kTooLarge, "the graph has over {} values, with its loops unrolled",
+         kMostValues);
+  }
   value.type.Validate();
   value.strides = RowMajorStrides(value.type.shape);
   values.push_back(std::move(value));

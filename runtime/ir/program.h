@@ -2,8 +2,10 @@
 
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "runtime/ir/attributes.h"
@@ -59,6 +61,11 @@ inline bool IsChannelsLast(const Value& value) {
   return HasStrides(value, ChannelsLastStrides(value.type.shape));
 }
 
+// Small enough to be read before compiling, as it may decide a shape or a fusion.
+inline bool IsSmallConstant(const TensorType& type) {
+  return type.elements() <= (IsFloat(type.dtype) ? kMaxRank : 4096);
+}
+
 struct Work {
   int64_t macs = 0;
   int64_t flops = 0;
@@ -96,7 +103,9 @@ struct Node {
   ValueIds inputs;
   ValueIds outputs;
   Attributes attrs;
-  // For If: then, else. For Loop: the body.
+  // The module that a written node came from, as in "encoder/layer.0/attention".
+  std::string scope;
+  // For If: then, else. For Loop and Scan: the body.
   std::vector<Block> blocks;
   std::vector<TailOp> tail;
   std::vector<Origin> origins;
@@ -127,6 +136,21 @@ struct ProgramInput {
 struct ProgramOutput {
   std::string name;
   ValueId value = kNoValue;
+  // Not the model's own: it keeps the nodes that decide a shape or a branch in the timed program.
+  bool hidden = false;
+};
+
+// What a file says of a value that a node computes.
+struct DeclaredType {
+  DType dtype = DType::kF32;
+  std::vector<Dim> dims;
+};
+
+// A notice for when some symbols add up to more than the model was made for.
+struct DimCaution {
+  std::vector<std::string> symbols;
+  int64_t most = 0;
+  std::string notice;
 };
 
 // The one program form. Importers make it with symbolic shapes, Specialize gives every value a
@@ -140,6 +164,11 @@ struct Program {
   std::vector<Node> nodes;
   std::vector<Node> setup;
   std::vector<std::string> notices;
+  // Sizes for symbols that the user leaves unbound.
+  std::map<std::string, int64_t> default_dims;
+  std::vector<DimCaution> dim_cautions;
+  // Only for counting on past a node that cannot be typed.
+  std::unordered_map<ValueId, DeclaredType> declared;
 
   ValueId AddValue(Value value);
   // A value that a node will compute.

@@ -1,7 +1,8 @@
 costd_library(costd_ops
   SOURCES emitter.cc op_context.cc registry.cc window.cc
           activations.cc arithmetic.cc assembly.cc attention.cc control_flow.cc convolution.cc
-          einsum.cc
-          generators.cc indexing.cc matrix.cc normalization.cc pooling.cc reductions.cc resize.cc
-          sequences.cc views.cc
+          einsum.cc generators.cc indexing.cc linear_attention.cc losses.cc matrix.cc
+          normalization.cc pooling.cc quantization.cc random.cc recurrent.cc reductions.cc
+          resize.cc sampling.cc selection.cc sequences.cc signal.cc views.cc
+          paddle/elementwise.cc paddle/layers.cc paddle/shapes.cc paddle/windows.cc
   PUBLIC costd_ir)

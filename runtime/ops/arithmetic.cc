@@ -54,6 +54,15 @@ DType CastTarget(const OpContext& op) {
   return *dtype;
 }
 
+void InferBitCast(OpContext& op) {
+  const DType dtype = CastTarget(op);
+  if (SizeOf(dtype) != SizeOf(op.dtype(0)) || dtype == DType::kBool) {
+    BadInput("taking the bits of {} as {} is not supported", Name(op.dtype(0)), Name(dtype));
+  }
+  op.Output({dtype, op.shape(0)});
+  op.attrs() = {};
+}
+
 void InferCast(OpContext& op) {
   op.Output({CastTarget(op), op.shape(0)});
   op.attrs() = {};
@@ -86,6 +95,7 @@ OpDefs ArithmeticOps() {
            },
        .infer = InferCast,
        .layout = LayoutRule::kFollowInputs},
+      {.name = "BitCast", .attributes = {{"to"}}, .infer = InferBitCast},
       {.name = "CastLike",
        .min_inputs = 2,
        .max_inputs = 2,

@@ -4,11 +4,12 @@
 
 #include "runtime/ops/op_context.h"
 #include "runtime/ops/registry.h"
+#include "runtime/ops/window.h"
 
 namespace costd {
 namespace {
 
-void InferConcat(OpContext& op) {
+TensorType ConcatType(OpContext& op) {
   op.RequireSameDType();
   const int64_t axis = op.CanonicalAxis();
   Shape shape = op.shape(0);
@@ -19,7 +20,70 @@ void InferConcat(OpContext& op) {
     op.RequireShape(i, wanted);
     shape[axis] = CheckedAdd(shape[axis], wanted[axis]);
   }
-  op.Output({op.dtype(0), shape});
+  return {op.dtype(0), shape};
+}
+
+// Exporters write an empty cache as a tensor of shape [0], whatever the rank of the others.
+ValueIds ExpandConcat(OpContext& op) {
+  ValueIds& inputs = op.node().inputs;
+  const auto is_placeholder = [&](ValueId id) { return op.ShapeOf(id) == Shape{0}; };
+  if (!std::ranges::all_of(inputs, is_placeholder)) std::erase_if(inputs, is_placeholder);
+  const TensorType whole = ConcatType(op);
+  const auto only =
+      std::ranges::find_if(inputs, [&](ValueId id) { return op.TypeOf(id) == whole; });
+  return only == inputs.end() ? ValueIds{} : ValueIds{*only};
+}
+
+ValueIds ExpandCenterCropPad(OpContext& op) {
+  const Ints axes = NormalizeAxes(op.attrs().IntList("axes", Iota(op.rank(0))), op.rank(0));
+  const Ints sizes = op.attrs().IntList("shape");
+  if (sizes.size() != axes.size())
+    BadInput("shape has {} entries for {} axes", sizes.size(), axes.size());
+  Ints pads(2 * axes.size());
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int64_t growth = CheckedAdd(sizes[i], -op.shape(0)[axes[i]]);
+    pads[i] = growth / 2;
+    pads[axes.size() + i] = growth - pads[i];
+  }
+  return {op.Emit("Pad", {op.input(0)}, {{"axes", axes}, {"pads", pads}})};
+}
+
+// Adds each element to its place in the padded image, and then cuts the padding off.
+ValueIds ExpandCol2Im(OpContext& op) {
+  op.RequireRank(0, 3, 3);
+  const Ints image = op.attrs().IntList("image_shape");
+  const int64_t rank = std::ssize(image);
+  if (2 * rank > kMaxRank) BadInput("image_shape has too many entries");
+  const Window window = Window::Checked(rank, op.attrs().IntList("block_shape"),
+                                        op.attrs().IntList("strides", Ints(rank, 1)),
+                                        op.attrs().IntList("dilations", Ints(rank, 1)),
+                                        op.attrs().IntList("pads", Ints(2 * rank, 0)));
+  Shape padded = {op.shape(0)[0], op.shape(0)[1] / Product(window.kernel)};
+  ValueId places = op.Integer(0);
+  const auto times = [&](ValueId x, int64_t factor) {
+    return op.Emit("Mul", {x, op.Integer(factor)});
+  };
+  for (int64_t dim = 0; dim < rank; ++dim) {
+    const int64_t size = CheckedAdd(image[dim], window.pad_begin[dim] + window.pad_end[dim]);
+    if (image[dim] < 1 || size < window.Extent(dim)) BadInput("a block does not fit the image");
+    const int64_t blocks = (size - window.Extent(dim)) / window.strides[dim] + 1;
+    places = op.Emit(
+        "Sum", {times(places, size),
+                times(op.ArangeAlong(dim, 2 * rank, window.kernel[dim]), window.dilations[dim]),
+                times(op.ArangeAlong(rank + dim, 2 * rank, blocks), window.strides[dim])});
+    padded.push_back(size);
+  }
+  const Shape rows = {Product(padded, 0, 2), op.TypeOf(places).elements()};
+  const ValueId sums =
+      op.Emit("ScatterElements",
+              {op.Filled({op.dtype(0), {rows[0], Product(padded, 2, rank + 2)}}, 0),
+               op.Expand(op.Reshape(places, {1, rows[1]}), rows), op.Reshape(op.input(0), rows)},
+              {{"axis", 1}, {"reduction", "add"}});
+  ValueId result = op.Reshape(sums, padded);
+  for (int64_t dim = 0; dim < rank; ++dim) {
+    result = op.Slice(result, dim + 2, window.pad_begin[dim], window.pad_begin[dim] + image[dim]);
+  }
+  return {result};
 }
 
 // Before and after each dim: all the befores, then all the afters.
@@ -152,7 +216,8 @@ OpDefs AssemblyOps() {
       {.name = "Concat",
        .max_inputs = kVariadic,
        .attributes = {{"axis"}},
-       .infer = InferConcat,
+       .expand = ExpandConcat,
+       .infer = [](OpContext& op) { op.Output(ConcatType(op)); },
        .layout = LayoutRule::kFollowInputs},
       {.name = "Pad",
        .max_inputs = 4,
@@ -161,6 +226,16 @@ OpDefs AssemblyOps() {
        .expand = ExpandPad,
        .infer = InferPad,
        .layout = LayoutRule::kFollowInputs},
+      {.name = "CenterCropPad",
+       .max_inputs = 2,
+       .attributes = {{"axes"}},
+       .static_inputs = {{1, "shape"}},
+       .expand = ExpandCenterCropPad},
+      {.name = "Col2Im",
+       .max_inputs = 3,
+       .attributes = {{"dilations"}, {"pads"}, {"strides"}},
+       .static_inputs = {{1, "image_shape"}, {2, "block_shape"}},
+       .expand = ExpandCol2Im},
       {.name = "Tile", .max_inputs = 2, .static_inputs = {{1, "repeats"}}, .expand = ExpandTile},
       {.name = "DepthToSpace",
        .attributes = {{"blocksize"}, {"mode", "DCR"}},

@@ -9,6 +9,7 @@
 namespace costd {
 namespace {
 
+constexpr size_t kKeyLengths = 6;
 constexpr double kMasked = -std::numeric_limits<double>::infinity();
 
 // To [batch, heads, positions, size], from that or from [batch, positions, heads * size].
@@ -29,15 +30,18 @@ ValueId MergeHeads(OpContext& op, ValueId x) {
   return op.Reshape(op.Transpose(x, {0, 2, 1, 3}), {shape[0], shape[2], shape[1] * shape[3]});
 }
 
-ValueId RepeatHeads(OpContext& op, ValueId x, int64_t heads) {
+// Query heads that share a key and value head become more rows of one head, so that the keys and
+// values are read once and never repeated.
+ValueId MultiplyHeads(OpContext& op, ValueId x, ValueId shared, double scale) {
   const Shape& shape = op.ShapeOf(x);
-  if (shape[1] == heads) return x;
-  if (shape[1] == 0 || heads % shape[1] != 0) {
-    BadInput("{} query heads cannot share {} key and value heads", heads, shape[1]);
+  const int64_t heads = op.ShapeOf(shared)[1];
+  if (heads == 0 || shape[1] % heads != 0) {
+    BadInput("{} query heads cannot share {} key and value heads", shape[1], heads);
   }
-  const ValueId grouped = op.Expand(op.Reshape(x, {shape[0], shape[1], 1, shape[2], shape[3]}),
-                                    {1, 1, heads / shape[1], 1, 1});
-  return op.Reshape(grouped, {shape[0], heads, shape[2], shape[3]});
+  ValueId y = op.Emit(
+      "MatMul", {op.Reshape(x, {shape[0], heads, shape[1] / heads * shape[2], shape[3]}), shared});
+  if (scale != 1) y = op.Emit("Mul", {y, op.ScalarLike(y, scale)});
+  return op.Reshape(y, {shape[0], shape[1], shape[2], op.ShapeOf(shared)[3]});
 }
 
 ValueId MaskToBias(OpContext& op, ValueId allowed) {
@@ -54,10 +58,32 @@ ValueId GivenBias(OpContext& op, int64_t keys) {
   return op.Emit("Pad", {bias}, {{"pads", pads}, {"axes", -1}, {"value", kMasked}});
 }
 
-ValueId CausalBias(OpContext& op, int64_t queries, int64_t keys, int64_t past) {
-  const ValueId rows = op.Reshape(op.Arange(queries), {queries, 1});
-  const ValueId last_key = op.Emit("Add", {rows, op.ScalarLike(rows, static_cast<double>(past))});
-  return MaskToBias(op, op.Emit("LessOrEqual", {op.Arange(keys), last_key}));
+// What causality, the windows and the lengths of padded keys allow, or kNoValue for everything.
+ValueId AllowedKeys(OpContext& op, int64_t queries, int64_t keys, int64_t past) {
+  const int64_t left = op.attrs().Int("left_window_size");
+  const int64_t right = op.attrs().Flag("is_causal") ? 0 : op.attrs().Int("right_window_size");
+  const bool padded = op.has(kKeyLengths);
+  const bool bounds_left = left >= 0 && (padded || left < past + queries - 1);
+  const bool bounds_right = right >= 0 && (padded || right < keys - 1 - past);
+  if (!padded && !bounds_left && !bounds_right) return kNoValue;
+
+  const ValueId key = op.Arange(keys);
+  ValueId allowed = kNoValue;
+  const auto require = [&](const char* relation, ValueId a, ValueId b) {
+    const ValueId holds = op.Emit(relation, {a, b});
+    allowed = allowed == kNoValue ? holds : op.Emit("And", {allowed, holds});
+  };
+  ValueId first_query = op.Integer(past);
+  if (padded) {
+    const ValueId lengths =
+        op.Reshape(op.Cast(op.input(kKeyLengths), DType::kI64), {op.shape(0)[0], 1, 1, 1});
+    require("Less", key, lengths);
+    first_query = op.Emit("Sub", {lengths, op.Integer(queries)});
+  }
+  const ValueId query = op.Emit("Add", {op.ArangeAlong(0, 2, queries), first_query});
+  if (bounds_left) require("GreaterOrEqual", key, op.Emit("Sub", {query, op.Integer(left)}));
+  if (bounds_right) require("LessOrEqual", op.Emit("Sub", {key, op.Integer(right)}), query);
+  return allowed;
 }
 
 ValueIds ExpandAttention(OpContext& op) {
@@ -70,26 +96,31 @@ ValueIds ExpandAttention(OpContext& op) {
     v = op.Emit("Concat", {op.input(5), v}, {{"axis", 2}});
   }
   const Shape& query_shape = op.ShapeOf(q);
-  const int64_t heads = query_shape[1];
   const int64_t keys = op.ShapeOf(k)[2];
-
   const double scale = op.attrs().Float("scale", 1 / std::sqrt(query_shape[3]));
-  ValueId scores = op.Emit("MatMul", {q, op.Transpose(RepeatHeads(op, k, heads), {0, 1, 3, 2})});
-  scores = op.Emit("Mul", {scores, op.ScalarLike(q, scale)});
+  ValueId scores = MultiplyHeads(op, q, op.Transpose(k, {0, 1, 3, 2}), scale);
+  const ValueId plain = scores;
   if (const double softcap = op.attrs().Float("softcap"); softcap > 0) {
     const ValueId cap = op.ScalarLike(q, softcap);
     scores = op.Emit("Mul", {op.Emit("Tanh", {op.Emit("Div", {scores, cap})}), cap});
   }
+  const ValueId capped = scores;
   if (op.has(3)) scores = op.Emit("Add", {scores, GivenBias(op, keys)});
-  if (op.attrs().Flag("is_causal")) {
-    scores = op.Emit("Add", {scores, CausalBias(op, query_shape[2], keys, keys - new_keys)});
+  if (const ValueId allowed = AllowedKeys(op, query_shape[2], keys, keys - new_keys);
+      allowed != kNoValue) {
+    scores = op.Emit("Add", {scores, MaskToBias(op, allowed)});
   }
+  if (op.ShapeOf(scores) != op.ShapeOf(plain)) BadInput("the mask is larger than the scores");
   ValueId weights = op.Emit("Softmax", {scores});
-  if (op.has(3)) {
+  const bool window_may_miss = op.attrs().Int("left_window_size") >= 0 && query_shape[2] > new_keys;
+  if (op.has(3) || op.has(kKeyLengths) || window_may_miss) {
     // A query with every key masked attends to nothing.
     weights = op.Emit("Where", {op.Emit("IsNaN", {weights}), op.ScalarLike(q, 0), weights});
   }
-  return {MergeHeads(op, op.Emit("MatMul", {weights, RepeatHeads(op, v, heads)})), k, v};
+  const ValueIds stages = {plain, capped, scores, weights};
+  const int64_t stage = op.attrs().Int("qk_matmul_output_mode");
+  if (stage < 0 || stage > 3) BadInput("qk_matmul_output_mode is {}; it must be 0 to 3", stage);
+  return {MergeHeads(op, MultiplyHeads(op, weights, v, 1)), k, v, stages[stage]};
 }
 
 ValueIds ExpandRotaryEmbedding(OpContext& op) {
@@ -133,12 +164,14 @@ OpDefs AttentionOps() {
       // Softmax always runs in f32, whatever `softmax_precision` says.
       {.name = "Attention",
        .min_inputs = 3,
-       .max_inputs = 6,
-       .max_outputs = 3,
+       .max_inputs = 7,
+       .max_outputs = 4,
        .attributes = {{"is_causal", 0},
                       {"kv_num_heads"},
+                      {"left_window_size", -1},
                       {"q_num_heads"},
-                      {"qk_matmul_output_mode"},
+                      {"qk_matmul_output_mode", 0},
+                      {"right_window_size", -1},
                       {"scale"},
                       {"softcap", 0.0},
                       {"softmax_precision"}},

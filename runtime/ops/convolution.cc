@@ -1,3 +1,4 @@
+#include "runtime/ops/int8.h"
 #include "runtime/ops/op_context.h"
 #include "runtime/ops/registry.h"
 #include "runtime/ops/window.h"
@@ -5,9 +6,11 @@
 namespace costd {
 namespace {
 
-Window CheckOperands(const OpContext& op) {
-  op.RequireFloat(0);
-  op.RequireSameDType();
+Window CheckOperands(OpContext& op) {
+  if (!int8::IsProduct(op.node())) {
+    op.RequireFloat(0);
+    op.RequireSameDType();
+  }
   op.RequireRank(0, 3, 5);
   op.RequireRank(1, op.rank(0), op.rank(0));
   const int64_t group = op.attrs().Int("group");
@@ -29,13 +32,14 @@ void Finish(OpContext& op, const Window& window, int64_t in_channels, int64_t ou
   if (op.has(2)) op.RequireShape(2, {out_channels});
   window.Store(op.attrs());
   spatial.insert(spatial.begin(), {op.shape(0)[0], out_channels});
-  op.Output({op.dtype(0), std::move(spatial)});
+  op.Output({int8::IsProduct(op.node()) ? DType::kI32 : op.dtype(0), std::move(spatial)});
 }
 
 void InferConv(OpContext& op) {
   Window window = CheckOperands(op);
   Shape spatial = SlideWindow(op, window, /*ceil_mode=*/false);
-  Finish(op, window, op.shape(1)[1] * op.attrs().Int("group"), op.shape(1)[0], std::move(spatial));
+  Finish(op, window, CheckedMul(op.shape(1)[1], op.attrs().Int("group")), op.shape(1)[0],
+         std::move(spatial));
 }
 
 // Folds output_padding and output_shape into the pads, which may then be negative.
@@ -64,7 +68,25 @@ void InferConvTranspose(OpContext& op) {
   }
   op.attrs().Erase("output_padding");
   op.attrs().Erase("output_shape");
-  Finish(op, window, op.shape(1)[0], op.shape(1)[1] * op.attrs().Int("group"), std::move(spatial));
+  Finish(op, window, op.shape(1)[0], CheckedMul(op.shape(1)[1], op.attrs().Int("group")),
+         std::move(spatial));
+}
+
+ValueIds ExpandCausalConv(OpContext& op) {
+  op.RequireRank(0, 3, 3);
+  op.RequireRank(1, 3, 3);
+  const bool gated = op.Choice("activation", {"none", "silu", "swish"}) != "none";
+  const Shape& shape = op.shape(0);
+  const int64_t dilation = op.attrs().Int("dilation");
+  const TensorType state{op.dtype(0),
+                         {shape[0], shape[1], CheckedMul(op.shape(1)[2] - 1, dilation)}};
+  if (op.has(3)) op.RequireShape(3, state.shape);
+  const ValueId past = op.has(3) ? op.input(3) : op.Filled(state, 0);
+  if (shape[2] == 0) return {op.input(0), past};
+  const ValueId all = op.Emit("Concat", {past, op.input(0)}, {{"axis", 2}});
+  const ValueId y = op.Emit("Conv", {all, op.input(1), op.has(2) ? op.input(2) : kNoValue},
+                            {{"group", shape[1]}, {"dilations", dilation}});
+  return {gated ? op.Emit("Swish", {y}) : y, op.Slice(all, 2, shape[2], INT64_MAX)};
 }
 
 // Each output of a Conv, and each input of a ConvTranspose, meets one slice of the weights.
@@ -90,10 +112,18 @@ OpDef Convolution(std::string_view name, void (*infer)(OpContext&), Work (*work)
 }  // namespace
 
 OpDefs ConvolutionOps() {
+  const OpDef conv = Convolution("Conv", InferConv, [](const OpContext& op) {
+    return WeightSliceFor(op, op.output_type().elements());
+  });
   return {
-      Convolution(
-          "Conv", InferConv,
-          [](const OpContext& op) { return WeightSliceFor(op, op.output_type().elements()); }),
+      conv,
+      int8::FromFloat(conv, "Int8Conv", InferConv),
+      {.name = "CausalConvWithState",
+       .min_inputs = 2,
+       .max_inputs = 4,
+       .max_outputs = 2,
+       .attributes = {{"activation", "none"}, {"dilation", 1}},
+       .expand = ExpandCausalConv},
       Convolution("ConvTranspose", InferConvTranspose,
                   [](const OpContext& op) { return WeightSliceFor(op, op.type(0).elements()); },
                   {{"output_padding"}, {"output_shape"}}),

@@ -33,7 +33,6 @@ std::string SpellEllipsis(std::string labels, int64_t count) {
   }
   for (const char label : labels) {
     if (label > kMaxRank && std::isalpha(label) == 0) BadInput("the equation is malformed");
-    if (std::ranges::count(labels, label) > 1) BadInput("a repeated index is not supported");
   }
   return labels;
 }
@@ -42,6 +41,33 @@ Shape SizesOf(const OpContext& op, const Term& term, const std::string& labels) 
   Shape sizes;
   for (const char label : labels) sizes.push_back(op.ShapeOf(term.value)[term.labels.find(label)]);
   return sizes;
+}
+
+// Leaves each label once, by taking the diagonal of the dims that share it.
+Term TakeDiagonals(OpContext& op, Term term) {
+  for (size_t first = 0; first < term.labels.size(); ++first) {
+    const char label = term.labels[first];
+    const size_t second = term.labels.find(label, first + 1);
+    if (second == std::string::npos) continue;
+    const Shape& shape = op.ShapeOf(term.value);
+    if (shape[first] != shape[second]) BadInput("the dims of a repeated index differ in size");
+    Ints perm;
+    Shape merged;
+    std::string labels;
+    for (size_t dim = 0; dim < shape.size(); ++dim) {
+      if (dim == first || dim == second) continue;
+      perm.push_back(static_cast<int64_t>(dim));
+      merged.push_back(shape[dim]);
+      labels += term.labels[dim];
+    }
+    perm.insert(perm.end(), {static_cast<int64_t>(first), static_cast<int64_t>(second)});
+    merged.push_back(CheckedMul(shape[first], shape[first]));
+    const ValueId diagonal =
+        op.Emit("Slice", {op.Reshape(op.Transpose(term.value, perm), merged)},
+                {{"axes", -1}, {"starts", 0}, {"ends", INT64_MAX}, {"steps", shape[first] + 1}});
+    return TakeDiagonals(op, {diagonal, labels + label});
+  }
+  return term;
 }
 
 // Sums out the labels that `wanted` lacks, and orders the rest as it does.
@@ -102,6 +128,7 @@ ValueIds ExpandEinsum(OpContext& op) {
     terms.push_back({op.input(i), SpellEllipsis(written[i], covered)});
     op.RequireRank(i, std::ssize(terms[i].labels), std::ssize(terms[i].labels));
     all += terms[i].labels;
+    terms[i] = TakeDiagonals(op, terms[i]);
   }
   std::string implied = Filter(
       all, [&](char label) { return label > kMaxRank && std::ranges::count(all, label) == 1; });

@@ -11,6 +11,9 @@ namespace {
 
 // Larger constants are left to set-up nodes, so that compiling stays quick and small.
 constexpr int64_t kMostFoldedElements = 4096;
+// Past this, only what is as small as a shape is folded.
+constexpr int64_t kMostFoldedBytes = 256 << 20;
+constexpr int64_t kMostSequenceItems = 100'000'000;
 
 void DropTrailingGaps(ValueIds& ids) {
   while (!ids.empty() && ids.back() == kNoValue) ids.pop_back();
@@ -76,52 +79,79 @@ ValueIds Emitter::EmitPiece(Node node) {
   DropTrailingGaps(node.inputs);
 
   Work work = def.work ? def.work(context) : Work{};
-  if (counts_products_only_) work.flops = CheckedMul(2, work.macs);
+  if (counts_products_only_ && !def.internal) work.flops = CheckedMul(2, work.macs);
   total_work_ += work;
   node.origins = {{origin_.name, origin_.op, work}};
 
+  oracle_.Observe(def, node);
   ValueIds outputs = node.outputs;
   if (!TryToFold(def, node)) program_.nodes.push_back(std::move(node));
   return outputs;
 }
 
-void Emitter::BindStaticInputs(const OpDef& def, Node& node) const {
+ValueId Emitter::Sequence(std::string name, ValueIds items) {
+  sequence_items_ += std::ssize(items);
+  if (sequence_items_ > kMostSequenceItems) {
+    Fail(ErrorKind::kTooLarge, "the graph's sequences hold over {} items in all",
+         kMostSequenceItems);
+  }
+  return program_.AddValue({.name = std::move(name), .items = std::move(items)});
+}
+
+void Emitter::Know(ValueId id, const Tensor& data) {
+  if (data.type().elements() <= kMostFoldedElements) known_.emplace(id, data);
+}
+
+const Tensor* Emitter::Known(ValueId id) const {
+  if (const std::optional<Tensor>& data = program_.values[id].data) return &*data;
+  const auto entry = known_.find(id);
+  return entry == known_.end() ? nullptr : &entry->second;
+}
+
+Tensor Emitter::Decide(ValueId id, Decision decision) {
+  const Value& value = program_.values[id];
+  if (value.items) BadInput("'{}' is a sequence; it must be a tensor", value.name);
+  if (value.type.elements() == 0) return Tensor(value.type);
+  if (!value.constant) decided_.push_back(id);
+  if (const Tensor* known = Known(id)) return *known;
+  return oracle_.Decide(id, decision);
+}
+
+void Emitter::BindStaticInputs(const OpDef& def, Node& node) {
   for (const auto& [index, attribute] : def.static_inputs) {
     if (!node.HasInput(index)) continue;
-    const Value& value = program_.values[node.inputs[index]];
-    if (!value.data) {
-      BadInput("its '{}' decides a shape, but comes from '{}', {}", attribute, value.name,
-               value.location
-                   ? fmt::format("whose data is in the missing file '{}'", value.location->file)
-                   : "which is only known at run time; export the model with a constant there");
-    }
-    node.attrs.Set(attribute, IsFloat(value.type.dtype) ? Attribute(value.data->ToDoubles())
-                                                        : Attribute(value.data->ToInts()));
+    const Tensor data = Decide(node.inputs[index], Decision::kShape);
+    node.attrs.Set(attribute, IsFloat(data.type().dtype) ? Attribute(data.ToDoubles())
+                                                         : Attribute(data.ToInts()));
   }
 }
 
 bool Emitter::TryToFold(const OpDef& def, const Node& node) {
-  if (def.heavy) return false;
+  if (def.heavy || def.random) return false;
+  const int64_t most = folded_bytes_ < kMostFoldedBytes ? kMostFoldedElements : kMaxRank;
   for (const ValueId output : node.outputs) {
-    if (program_.type(output).elements() > kMostFoldedElements) return false;
+    if (program_.type(output).elements() > most) return false;
   }
   NodeInputs inputs;
+  bool constant = true;
   for (const ValueId input : node.inputs) {
-    const Tensor* data = nullptr;
-    if (input != kNoValue) {
-      const std::optional<Tensor>& known = program_.values[input].data;
-      if (!known) return false;
-      data = &*known;
-    }
-    inputs.push_back(data);
+    inputs.push_back(input == kNoValue ? nullptr : Known(input));
+    if (input == kNoValue) continue;
+    if (inputs.back() == nullptr || program_.type(input).elements() > most * most) return false;
+    constant = constant && program_.values[input].constant;
   }
   std::vector<Tensor> results = evaluate_(program_, node, inputs);
   for (size_t i = 0; i < results.size(); ++i) {
     Value& value = program_.values[node.outputs[i]];
-    value.constant = true;
-    value.data = std::move(results[i]);
+    folded_bytes_ += value.type.bytes();
+    value.constant = constant;
+    if (constant) {
+      value.data = std::move(results[i]);
+    } else {
+      known_.emplace(node.outputs[i], std::move(results[i]));
+    }
   }
-  return true;
+  return constant;
 }
 
 }  // namespace costd

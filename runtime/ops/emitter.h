@@ -14,31 +14,60 @@ using NodeInputs = std::vector<const Tensor*>;
 using Evaluator =
     std::function<std::vector<Tensor>(const Program&, const Node&, const NodeInputs&)>;
 
+enum class Decision : uint8_t { kShape, kBranch };
+
+// Answers for what depends on data that the emitter does not know.
+class Oracle {
+ public:
+  virtual ~Oracle() = default;
+  virtual Tensor Decide(ValueId id, Decision decision) = 0;
+  // What stands for the first `count` entries of `padded` along `axis`.
+  virtual ValueId Trim(ValueId padded, int64_t axis, ValueId count) = 0;
+  // Called for each typed node, folded or not.
+  virtual void Observe(const OpDef& /*def*/, const Node& /*node*/) {}
+};
+
 // Appends nodes to a typed program: checks each against its definition, expands it if it is
-// composite, infers its outputs and counts its work. A small node whose inputs are known is
+// composite, infers its outputs and counts its work. A small node whose inputs are constants is
 // computed on the spot and not appended, which is how shape arithmetic disappears.
 class Emitter {
  public:
-  Emitter(Program& program, Evaluator evaluate)
-      : program_(program), evaluate_(std::move(evaluate)) {}
+  Emitter(Program& program, Evaluator evaluate, Oracle& oracle)
+      : program_(program), evaluate_(std::move(evaluate)), oracle_(oracle) {}
 
   // `node.outputs` only says which outputs are wanted. Returns the values that hold them.
   ValueIds EmitWritten(Node node);
   // A piece of the written node that is being expanded.
   ValueIds EmitPiece(Node node);
+  ValueId Sequence(std::string name, ValueIds items);
+
+  // Tells the contents of a run-time value. Small nodes that read it are then computed too, but
+  // stay in the program: a run does that work.
+  void Know(ValueId id, const Tensor& data);
+  const Tensor* Known(ValueId id) const;
+  // The contents of a value, from the oracle if need be.
+  Tensor Decide(ValueId id, Decision decision);
+  // The run-time values that Decide was asked for.
+  const ValueIds& decided() const { return decided_; }
 
   Program& program() { return program_; }
+  Oracle& oracle() { return oracle_; }
   const Work& total_work() const { return total_work_; }
 
  private:
-  void BindStaticInputs(const OpDef& def, Node& node) const;
+  void BindStaticInputs(const OpDef& def, Node& node);
   bool TryToFold(const OpDef& def, const Node& node);
 
   Program& program_;
   Evaluator evaluate_;
+  Oracle& oracle_;
   Origin origin_;
   bool counts_products_only_ = false;
   Work total_work_;
+  std::unordered_map<ValueId, Tensor> known_;
+  ValueIds decided_;
+  int64_t folded_bytes_ = 0;
+  int64_t sequence_items_ = 0;
 };
 
 }  // namespace costd

@@ -69,10 +69,9 @@ ValueIds ExpandOneHot(OpContext& op) {
   const int64_t axis = NormalizeAxis(op.attrs().Int("axis"), op.rank(0) + 1);
   Shape spaced = op.shape(0);
   spaced.insert(spaced.begin() + axis, 1);
-  Shape along_axis(spaced.size(), 1);
-  along_axis[axis] = depth;
+
   const ValueId indices = op.Reshape(op.Cast(op.input(0), DType::kI64), spaced);
-  const ValueId classes = op.Reshape(op.Arange(depth), along_axis);
+  const ValueId classes = op.ArangeAlong(axis, std::ssize(spaced), depth);
   const ValueId from_end =
       op.Emit("Sub", {classes, op.ScalarLike(classes, static_cast<double>(depth))});
   const ValueId hot =

@@ -1,3 +1,4 @@
+#include "runtime/ops/int8.h"
 #include "runtime/ops/op_context.h"
 #include "runtime/ops/registry.h"
 
@@ -35,6 +36,30 @@ ValueIds ExpandMatMul(OpContext& op) {
   return {op.Reshape(product, shape)};
 }
 
+Work SumOverLastDim(const OpContext& op) {
+  return MultiplyAdds(CheckedMul(op.output_type().elements(), op.shape(0).back()));
+}
+
+void InferGroupedMatMul(OpContext& op) {
+  op.RequireFloat(0);
+  op.RequireRank(0, 2, 2);
+  op.RequireRank(1, 3, 3);
+  op.RequireRank(2, 2, 2);
+  op.RequireDType(
+      2, [](DType dtype) { return dtype == DType::kI32 || dtype == DType::kI64; }, "i32 or i64");
+  const bool transposed = op.attrs().Flag("transB");
+  const int64_t groups = op.shape(1)[0];
+  const int64_t depth = op.shape(0)[1];
+  const int64_t columns = op.shape(1)[transposed ? 1 : 2];
+  op.RequireShape(1, transposed ? Shape{groups, columns, depth} : Shape{groups, depth, columns});
+  op.RequireShape(2, {op.shape(0)[0], op.shape(2)[1]});
+  if (op.has(3)) op.RequireShape(3, {groups, columns});
+  if (op.dtype(1) != op.dtype(0) || (op.has(3) && op.dtype(3) != op.dtype(0))) {
+    BadInput("its inputs differ in dtype; add a Cast");
+  }
+  op.Output({op.dtype(0), {op.shape(2)[0], op.shape(2)[1], columns}});
+}
+
 ValueIds ExpandGemm(OpContext& op) {
   op.RequireRank(1, 2, 2);
   const auto operand = [&](size_t index, std::string_view transposed) {
@@ -59,19 +84,28 @@ ValueIds ExpandGemm(OpContext& op) {
 }  // namespace
 
 OpDefs MatrixOps() {
+  // Fusion may add a third input: a bias with one element for each column.
+  const OpDef product = {
+      .name = "MatMul",
+      .min_inputs = 2,
+      .max_inputs = 2,
+      .expand = ExpandMatMul,
+      .infer =
+          [](OpContext& op) { op.Output({op.dtype(0), ProductShape(op.shape(0), op.shape(1))}); },
+      .work = SumOverLastDim,
+      .layout = LayoutRule::kMatrix,
+      .heavy = true};
   return {
-      // Fusion may add a third input: a bias with one element for each column.
-      {.name = "MatMul",
-       .min_inputs = 2,
-       .max_inputs = 2,
-       .expand = ExpandMatMul,
-       .infer =
-           [](OpContext& op) { op.Output({op.dtype(0), ProductShape(op.shape(0), op.shape(1))}); },
-       .work =
-           [](const OpContext& op) {
-             return MultiplyAdds(CheckedMul(op.output_type().elements(), op.shape(0).back()));
-           },
-       .layout = LayoutRule::kMatrix,
+      product,
+      int8::FromFloat(
+          product, "Int8MatMul",
+          [](OpContext& op) { op.Output({DType::kI32, ProductShape(op.shape(0), op.shape(1))}); }),
+      {.name = "GroupedMatMul",
+       .min_inputs = 3,
+       .max_inputs = 4,
+       .attributes = {{"transB", 0}},
+       .infer = InferGroupedMatMul,
+       .work = SumOverLastDim,
        .heavy = true},
       {.name = "Gemm",
        .min_inputs = 2,

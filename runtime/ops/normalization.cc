@@ -37,10 +37,51 @@ void InferPerChannel(OpContext& op) {
   InferSameAsInput(op);
 }
 
-void InferBatchNorm(OpContext& op) {
-  if (op.attrs().Flag("training_mode")) {
-    BadInput("training mode is not supported; export the model in eval mode");
+// In training mode the statistics are the batch's own, and the running ones move towards them.
+ValueIds ExpandBatchNorm(OpContext& op) {
+  CastParameters(op);
+  if (!op.attrs().Flag("training_mode")) return {};
+  op.RequireRank(0, 2);
+  Ints axes = Iota(op.rank(0));
+  axes.erase(axes.begin() + 1);
+  const ValueId mean = Mean(op, op.input(0), axes);
+  const ValueId centred = op.Emit("Sub", {op.input(0), mean});
+  const ValueIds own = {op.Reshape(mean, {-1}),
+                        op.Reshape(Mean(op, op.Emit("Mul", {centred, centred}), axes), {-1})};
+  ValueIds results = {op.Emit("BatchNormalization",
+                              {op.input(0), op.input(1), op.input(2), own[0], own[1]},
+                              {{"epsilon", op.attrs().Float("epsilon")}})};
+  const double momentum = op.attrs().Float("momentum", 0.9);
+  for (size_t i = 0; i < own.size(); ++i) {
+    results.push_back(
+        op.Emit("Add", {op.Emit("Mul", {op.input(3 + i), op.ScalarLike(mean, momentum)}),
+                        op.Emit("Mul", {own[i], op.ScalarLike(mean, 1 - momentum)})}));
   }
+  return results;
+}
+
+// The mean of the squares over neighbouring channels is a pool along that dim.
+ValueIds ExpandLrn(OpContext& op) {
+  op.RequireRank(0, 2);
+  const ValueId x = op.input(0);
+  const Shape& shape = op.shape(0);
+  const int64_t size = op.attrs().Int("size");
+  if (size < 1) BadInput("size is {}; it must be positive", size);
+  const ValueId squares =
+      op.Reshape(op.Emit("Mul", {x, x}), {shape[0], 1, shape[1], Product(shape, 2, op.rank(0))});
+  const ValueId means = op.Emit("AveragePool", {squares},
+                                {{"kernel_shape", Ints{size, 1}},
+                                 {"pads", Ints{(size - 1) / 2, 0, size / 2, 0}},
+                                 {"count_include_pad", 1}});
+  const auto with = [&](const char* binary, ValueId y, std::string_view attribute) {
+    return op.Emit(binary, {y, op.ScalarLike(x, op.attrs().Float(attribute))});
+  };
+  return {op.Emit(
+      "Div", {x, with("Pow", with("Add", with("Mul", op.Reshape(means, shape), "alpha"), "bias"),
+                      "beta")})};
+}
+
+void InferBatchNorm(OpContext& op) {
   op.attrs() = {{"epsilon", op.attrs().Float("epsilon")}};
   InferPerChannel(op);
 }
@@ -131,9 +172,7 @@ ValueIds ExpandFlattenedAxes(OpContext& op) {
 ValueIds ExpandHardmax(OpContext& op) {
   if (ValueIds flattened = ExpandFlattenedAxes(op); !flattened.empty()) return flattened;
   const int64_t axis = op.attrs().Int("axis");
-  Shape along_axis(op.rank(0), 1);
-  along_axis[axis] = op.shape(0)[axis];
-  const ValueId positions = op.Reshape(op.Arange(along_axis[axis]), along_axis);
+  const ValueId positions = op.ArangeAlong(axis, op.rank(0), op.shape(0)[axis]);
   const ValueId best = op.Emit("ArgMax", {op.input(0)}, {{"axis", axis}});
   return {op.Cast(op.Emit("Equal", {best, positions}), op.dtype(0))};
 }
@@ -155,8 +194,9 @@ OpDefs NormalizationOps() {
       {.name = "BatchNormalization",
        .min_inputs = 5,
        .max_inputs = 5,
+       .max_outputs = 3,
        .attributes = {{"epsilon", kDefaultEpsilon}, {"momentum"}, {"spatial"}, {"training_mode"}},
-       .expand = CastParameters,
+       .expand = ExpandBatchNorm,
        .infer = InferBatchNorm,
        .work = FlopsPerOutput(2),
        .layout = LayoutRule::kEitherDense,
@@ -177,6 +217,9 @@ OpDefs NormalizationOps() {
        .expand = ExpandInstanceNorm},
       RowNorm("LayerNormalization", /*centred=*/true),
       RowNorm("RMSNormalization", /*centred=*/false),
+      {.name = "LRN",
+       .attributes = {{"alpha", 1e-4}, {"beta", 0.75}, {"bias", 1.0}, {"size"}},
+       .expand = ExpandLrn},
       {.name = "LpNormalization", .attributes = {{"axis", -1}, {"p", 2}}, .expand = ExpandLpNorm},
       {.name = "MeanVarianceNormalization",
        .attributes = {{"axes", Ints{0, 2, 3}}, {"epsilon", 1e-9}},

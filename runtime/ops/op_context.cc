@@ -1,6 +1,8 @@
 #include "runtime/ops/op_context.h"
 
 #include <algorithm>
+
+#include <algorithm>
 #include <set>
 
 #include "base/text.h"
@@ -20,6 +22,11 @@ std::optional<double> OpContext::KnownScalar(size_t index) const {
   const std::optional<Tensor>& data = program_.values[input(index)].data;
   if (!data || data->type().elements() != 1) return std::nullopt;
   return data->ToDoubles()[0];
+}
+
+bool OpContext::IsAll(size_t index, double value) const {
+  const std::optional<Tensor>& data = program_.values[input(index)].data;
+  return data && std::ranges::all_of(data->ToDoubles(), [&](double each) { return each == value; });
 }
 
 const ValueIds& OpContext::items() const {
@@ -88,7 +95,7 @@ ValueIds OpContext::EmitWithOutputs(size_t count, std::string op, ValueIds input
 }
 
 ValueId OpContext::Sequence(ValueIds items) {
-  return program_.AddValue({.name = node_.name, .items = std::move(items)});
+  return emitter_.Sequence(node_.name, std::move(items));
 }
 
 ValueId OpContext::Constant(Tensor data) {
@@ -103,11 +110,18 @@ ValueId OpContext::Filled(const TensorType& type, double value) {
   return Expand(Constant(Tensor::Scalar(type.dtype, value)), type.shape);
 }
 
+ValueId OpContext::Integer(int64_t value) {
+  return Constant(Tensor::FromInts({DType::kI64, {}}, {&value, 1}));
+}
+
 ValueId OpContext::Arange(int64_t count) {
-  const auto integer = [&](int64_t value) {
-    return Constant(Tensor::FromInts({DType::kI64, {}}, {&value, 1}));
-  };
-  return Emit("Range", {integer(0), integer(count), integer(1)});
+  return Emit("Range", {Integer(0), Integer(count), Integer(1)});
+}
+
+ValueId OpContext::ArangeAlong(int64_t axis, int64_t rank, int64_t count) {
+  Shape shape(rank, 1);
+  shape[axis] = count;
+  return Reshape(Arange(count), std::move(shape));
 }
 
 ValueId OpContext::Cast(ValueId id, DType dtype) {
@@ -128,6 +142,12 @@ ValueId OpContext::Expand(ValueId id, Shape shape) {
 
 ValueId OpContext::Slice(ValueId id, int64_t axis, int64_t begin, int64_t end) {
   return Emit("Slice", {id}, {{"axes", axis}, {"starts", begin}, {"ends", end}});
+}
+
+ValueId OpContext::Trim(ValueId padded, int64_t axis, ValueId count) {
+  if (const Tensor* known = emitter_.Known(count))
+    return Slice(padded, axis, 0, known->ToInts()[0]);
+  return emitter_.oracle().Trim(padded, axis, count);
 }
 
 int64_t NormalizeAxis(int64_t axis, int64_t rank) {

@@ -30,6 +30,8 @@ class OpContext {
   // The value of a one-element input, if it is known already.
   std::optional<double> KnownScalar(size_t index) const;
 
+  // Whether an input is known already, and all its elements are `value`.
+  bool IsAll(size_t index, double value) const;
   // Of the first input, which must be a sequence.
   const ValueIds& items() const;
 
@@ -61,13 +63,19 @@ class OpContext {
   // A scalar of the same dtype as `like`.
   ValueId ScalarLike(ValueId like, double value);
   ValueId Filled(const TensorType& type, double value);
+  // An i64 scalar.
+  ValueId Integer(int64_t value);
   // 0, 1, ..., count - 1, as i64.
   ValueId Arange(int64_t count);
+  // The same, along one dim of a tensor of `rank` whose other dims are 1.
+  ValueId ArangeAlong(int64_t axis, int64_t rank, int64_t count);
   ValueId Cast(ValueId id, DType dtype);
   ValueId Reshape(ValueId id, Shape shape);
   ValueId Transpose(ValueId id, Ints perm);
   ValueId Expand(ValueId id, Shape shape);
   ValueId Slice(ValueId id, int64_t axis, int64_t begin, int64_t end);
+  // The first `count` entries along `axis`, where `count` is a scalar that a node computes.
+  ValueId Trim(ValueId padded, int64_t axis, ValueId count);
 
  private:
   Emitter& emitter_;

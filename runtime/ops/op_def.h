@@ -71,8 +71,12 @@ struct OpDef {
   bool heavy = false;
   // Of its first input, it reads no more than it writes.
   bool reads_sparsely = false;
-  // Of its expansion, only the matrix products count as work.
+  // Of its expansion, only the matrix products and internal ops count as work.
   bool counts_products_only = false;
+  // Its result differs from node to node, so it is neither folded nor merged.
+  bool random = false;
+  // The values of its inputs decide the size of an output.
+  bool sized_by_data = false;
   // Its first input may be a sequence.
   bool takes_sequence = false;
   // From this input on, it reads types and not values.

@@ -52,9 +52,56 @@ ValueIds ExpandAveragePool(OpContext& op) {
 
 // Every 8-bit integer is exact in f32.
 ValueIds ExpandMaxPool(OpContext& op) {
+  if (op.output_count() > 1) {
+    return {op.Emit("MaxPool", {op.input(0)}, op.attrs()),
+            op.Emit("MaxPoolIndices", {op.Cast(op.input(0), DType::kF32)}, op.attrs())};
+  }
   if (op.dtype(0) != DType::kI8 && op.dtype(0) != DType::kU8) return {};
   const ValueId pooled = op.Emit("MaxPool", {op.Cast(op.input(0), DType::kF32)}, op.attrs());
   return {op.Cast(pooled, op.dtype(0))};
+}
+
+void InferPoolIndices(OpContext& op) {
+  Pool pool = ReadPool(op);
+  pool.window.Store(op.attrs());
+  op.attrs().Erase("ceil_mode");
+  op.Output({DType::kI64, std::move(pool.output)});
+}
+
+ValueIds ExpandLpPool(OpContext& op) {
+  op.RequireFloat(0);
+  const double p = op.attrs().Float("p");
+  if (!(p > 0)) BadInput("p must be positive");
+  const auto with = [&](const char* binary, ValueId x, double number) {
+    return op.Emit(binary, {x, op.ScalarLike(x, number)});
+  };
+  const Window window = ReadPool(op).window;
+  Attributes attrs = {{"count_include_pad", 1}};
+  window.Store(attrs);
+  const ValueId means =
+      op.Emit("AveragePool", {with("Pow", op.Emit("Abs", {op.input(0)}), p)}, attrs);
+  return {with("Pow", with("Mul", means, static_cast<double>(Product(window.kernel))), 1 / p)};
+}
+
+// As in ONNX's own cases, the indices refer to the smallest shape that pools to the input.
+ValueIds ExpandMaxUnpool(OpContext& op) {
+  op.RequireRank(0, 3, 5);
+  op.RequireShape(1, op.shape(0));
+  const Window window = Window::Read(op, op.attrs().IntList("kernel_shape"));
+  Shape shape = op.shape(0);
+  for (size_t dim = 0; dim < window.rank(); ++dim) {
+    shape[dim + 2] = CheckedAdd(CheckedMul(shape[dim + 2] - 1, window.strides[dim]),
+                                window.kernel[dim] - window.pad_begin[dim] - window.pad_end[dim]);
+  }
+  const Ints asked = op.attrs().IntList("output_shape", shape);
+  if (asked.size() != shape.size()) BadInput("output_shape needs an entry for each dim");
+  Ints pads(shape.size(), 0);
+  for (size_t dim = 0; dim < shape.size(); ++dim)
+    pads.push_back(CheckedAdd(asked[dim], -shape[dim]));
+  const ValueId flat =
+      op.Emit("ScatterElements", {op.Filled({op.dtype(0), {Product(shape)}}, 0),
+                                  op.Reshape(op.input(1), {-1}), op.Reshape(op.input(0), {-1})});
+  return {op.Emit("Pad", {op.Reshape(flat, shape)}, {{"pads", pads}})};
 }
 
 void InferPool(OpContext& op) {
@@ -85,20 +132,42 @@ OpDef WindowPool(std::string_view name, AttributeDef own, ValueIds (*expand)(OpC
           .heavy = true};
 }
 
-OpDef GlobalPool(std::string_view name, const char* pool) {
-  return {.name = name, .expand = [pool](OpContext& op) -> ValueIds {
+OpDef GlobalPool(std::string_view name, const char* pool,
+                 std::vector<AttributeDef> attributes = {}) {
+  return {.name = name,
+          .attributes = std::move(attributes),
+          .expand = [pool](OpContext& op) -> ValueIds {
             op.RequireRank(0, 3, 5);
             const Ints whole(op.shape(0).begin() + 2, op.shape(0).end());
-            return {op.Emit(pool, {op.input(0)}, {{"kernel_shape", whole}})};
+            op.attrs().Set("kernel_shape", whole);
+            return {op.Emit(pool, {op.input(0)}, op.attrs())};
           }};
 }
 
 }  // namespace
 
 OpDefs PoolingOps() {
+  OpDef largest = WindowPool("MaxPool", {"storage_order"}, ExpandMaxPool);
+  largest.max_outputs = 2;
+  OpDef indices = WindowPool("MaxPoolIndices", {"storage_order"}, nullptr);
+  indices.infer = InferPoolIndices;
+  indices.work = nullptr;
+  indices.layout = LayoutRule::kRowMajor;
+  indices.internal = true;
+  OpDef norm = WindowPool("LpPool", {"p", 2}, ExpandLpPool);
+  norm.infer = nullptr;
   return {
       WindowPool("AveragePool", {"count_include_pad", 0}, ExpandAveragePool),
-      WindowPool("MaxPool", {"storage_order"}, ExpandMaxPool),
+      largest,
+      indices,
+      norm,
+      {.name = "MaxUnpool",
+       .min_inputs = 2,
+       .max_inputs = 3,
+       .attributes = {{"kernel_shape"}, {"pads"}, {"strides"}},
+       .static_inputs = {{2, "output_shape"}},
+       .expand = ExpandMaxUnpool},
+      GlobalPool("GlobalLpPool", "LpPool", {{"p", 2}}),
       GlobalPool("GlobalAveragePool", "AveragePool"),
       GlobalPool("GlobalMaxPool", "MaxPool"),
   };

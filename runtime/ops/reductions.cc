@@ -117,6 +117,15 @@ OpDefs ReductionOps() {
       ArgExtremum("ArgMin"),
       Cumulative("CumSum"),
       Cumulative("CumProd"),
+      {.name = "LogCumSumExp",
+       .attributes = {{"axis", 0}},
+       .infer =
+           [](OpContext& op) {
+             op.RequireFloat(0);
+             op.CanonicalAxis();
+             op.Output(op.type(0));
+           },
+       .work = FlopsPerInput(4)},
   };
 }
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/checked_math.h"
+#include "runtime/ops/paddle/paddle_ops.h"
 
 namespace costd {
 namespace {
@@ -11,9 +12,12 @@ namespace {
 OpDefs CollectOps() {
   OpDefs all;
   for (const auto family :
-       {ActivationOps, ArithmeticOps, AssemblyOps, AttentionOps, ControlFlowOps, ConvolutionOps,
-        EinsumOps, GeneratorOps, IndexingOps, MatrixOps, NormalizationOps, PoolingOps, ReductionOps,
-        ResizeOps, SequenceOps, ViewOps}) {
+       {ActivationOps,    ArithmeticOps,    AssemblyOps,      AttentionOps, ControlFlowOps,
+        ConvolutionOps,   EinsumOps,        GeneratorOps,     IndexingOps,  LinearAttentionOps,
+        LossOps,          MatrixOps,        NormalizationOps, PoolingOps,   QuantizationOps,
+        RandomOps,        RecurrentOps,     ReductionOps,     ResizeOps,    SamplingOps,
+        SelectionOps,     SequenceOps,      SignalOps,        ViewOps,      paddle::ElementwiseOps,
+        paddle::LayerOps, paddle::ShapeOps, paddle::WindowOps}) {
     std::ranges::move(family(), std::back_inserter(all));
   }
   std::ranges::sort(all, {}, &OpDef::name);
@@ -39,6 +43,11 @@ const OpDefs& AllOps() {
 const OpDef* FindOp(std::string_view name) {
   const auto def = std::ranges::lower_bound(AllOps(), name, {}, &OpDef::name);
   return def != AllOps().end() && def->name == name ? &*def : nullptr;
+}
+
+const OpDef* FindWrittenOp(std::string_view name) {
+  const OpDef* def = FindOp(name);
+  return def != nullptr && !def->internal ? def : nullptr;
 }
 
 const OpDef& GetOp(std::string_view name) {

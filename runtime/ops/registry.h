@@ -12,6 +12,8 @@ using OpDefs = std::vector<OpDef>;
 // Null for an unknown op.
 const OpDef* FindOp(std::string_view name);
 const OpDef& GetOp(std::string_view name);
+// As FindOp, for an op that a model may hold.
+const OpDef* FindWrittenOp(std::string_view name);
 // Sorted by name.
 const OpDefs& AllOps();
 
@@ -28,12 +30,20 @@ OpDefs ConvolutionOps();
 OpDefs EinsumOps();
 OpDefs GeneratorOps();
 OpDefs IndexingOps();
+OpDefs LinearAttentionOps();
+OpDefs LossOps();
 OpDefs MatrixOps();
 OpDefs NormalizationOps();
 OpDefs PoolingOps();
+OpDefs QuantizationOps();
+OpDefs RandomOps();
+OpDefs RecurrentOps();
 OpDefs ReductionOps();
 OpDefs ResizeOps();
+OpDefs SamplingOps();
+OpDefs SelectionOps();
 OpDefs SequenceOps();
+OpDefs SignalOps();
 OpDefs ViewOps();
 
 }  // namespace costd

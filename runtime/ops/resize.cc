@@ -1,6 +1,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include <algorithm>
+#include <cmath>
+
 #include "runtime/ir/convert.h"
 #include "runtime/ops/op_context.h"
 #include "runtime/ops/registry.h"
@@ -13,7 +16,29 @@ void CheckModes(const OpContext& op) {
   op.Choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
   op.Choice("coordinate_transformation_mode",
             {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
-             "asymmetric", "tf_half_pixel_for_nn"});
+             "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"});
+}
+
+// Leaves `roi` with a start for every dim and then an end for each; or drops it, where it is
+// unused.
+void SpreadRegion(Attributes& attrs, const Ints& axes, size_t rank) {
+  if (attrs.Text("coordinate_transformation_mode", "") != "tf_crop_and_resize") {
+    attrs.Erase("roi");
+    attrs.Erase("extrapolation_value");
+    return;
+  }
+  const Floats given = attrs.FloatList("roi");
+  const auto is_finite = [](double x) { return std::abs(x) < 1e9; };
+  if (given.size() != 2 * axes.size() || !std::ranges::all_of(given, is_finite)) {
+    BadInput("roi needs a finite start and end for each of {} axes", axes.size());
+  }
+  Floats region(rank, 0);
+  region.resize(2 * rank, 1);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    region[axes[i]] = given[i];
+    region[rank + axes[i]] = given[axes.size() + i];
+  }
+  attrs.Set("roi", region);
 }
 
 // Leaves `scales` with an entry for every dim.
@@ -44,9 +69,8 @@ void InferResize(OpContext& op) {
     size = sizes.empty() ? Convert<int64_t>(static_cast<float>(given[i]) * static_cast<float>(size))
                          : Convert<int64_t>(std::round(given[i] * static_cast<double>(size)));
   }
-  for (const char* used : {"axes", "sizes", "keep_aspect_ratio_policy", "extrapolation_value"}) {
-    attrs.Erase(used);
-  }
+  SpreadRegion(attrs, axes, shape.size());
+  for (const char* used : {"axes", "sizes", "keep_aspect_ratio_policy"}) attrs.Erase(used);
   attrs.Set("scales", scales);
   op.node().inputs.resize(1);
   op.Output({op.dtype(0), shape});
@@ -66,7 +90,6 @@ Work ResizeWork(const OpContext& op) {
 }  // namespace
 
 OpDefs ResizeOps() {
-  // Input 1, `roi`, only bears on tf_crop_and_resize, which is refused.
   return {{.name = "Resize",
            .max_inputs = 4,
            .attributes = {{"antialias", 0},
@@ -78,7 +101,7 @@ OpDefs ResizeOps() {
                           {"keep_aspect_ratio_policy", "stretch"},
                           {"mode", "nearest"},
                           {"nearest_mode", "round_prefer_floor"}},
-           .static_inputs = {{2, "scales"}, {3, "sizes"}},
+           .static_inputs = {{1, "roi"}, {2, "scales"}, {3, "sizes"}},
            .infer = InferResize,
            .work = ResizeWork,
            .layout = LayoutRule::kEitherDense,

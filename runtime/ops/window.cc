@@ -34,14 +34,19 @@ Window Window::Of(const Attributes& attrs) {
                     attrs.IntList("dilations"), attrs.IntList("pads"));
 }
 
+Window Window::Checked(size_t rank, Ints kernel, Ints strides, Ints dilations, Ints pads) {
+  return MakeWindow(CheckedList("the kernel's shape", std::move(kernel), rank, 1),
+                    CheckedList("strides", std::move(strides), rank, 1),
+                    CheckedList("dilations", std::move(dilations), rank, 1),
+                    CheckedList("pads", std::move(pads), 2 * rank, 0));
+}
+
 Window Window::Read(const OpContext& op, const Ints& kernel) {
   const size_t rank = op.rank(0) - 2;
-  const auto list = [&](std::string_view name, size_t length, int64_t least) {
-    return CheckedList(name, op.attrs().IntList(name, Ints(length, least)), length, least);
-  };
-  return MakeWindow(CheckedList("the kernel's shape", kernel, rank, 1), list("strides", rank, 1),
-                    list("dilations", rank, 1),
-                    AutoPad(op) == "NOTSET" ? list("pads", 2 * rank, 0) : Ints(2 * rank, 0));
+  const Ints no_pads(2 * rank, 0);
+  return Checked(rank, kernel, op.attrs().IntList("strides", Ints(rank, 1)),
+                 op.attrs().IntList("dilations", Ints(rank, 1)),
+                 AutoPad(op) == "NOTSET" ? op.attrs().IntList("pads", no_pads) : no_pads);
 }
 
 void Window::Store(Attributes& attrs) const {

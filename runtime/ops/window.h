@@ -19,6 +19,8 @@ struct Window {
   // From a node as written: fills in defaults and checks lengths and signs. `auto_pad` is left to
   // the op, as its meaning differs.
   static Window Read(const OpContext& op, const Ints& kernel);
+  // Checks lengths and signs. `pads` has all the beginnings, then all the ends.
+  static Window Checked(size_t rank, Ints kernel, Ints strides, Ints dilations, Ints pads);
   void Store(Attributes& attrs) const;
 
   size_t rank() const { return kernel.size(); }

@@ -8,6 +8,7 @@
 #include <ranges>
 #include <unordered_map>
 
+#include "runtime/ops/registry.h"
 #include "runtime/passes/passes.h"
 
 namespace costd {
@@ -42,7 +43,7 @@ ValueIds MergeEqualScalars(const Program& program) {
 void FoldConstants(Program& program) {
   RemoveNodes(program.nodes, [&](Node& node) {
     const auto constant = [&](ValueId id) { return id == kNoValue || program.values[id].constant; };
-    if (!std::ranges::all_of(node.inputs, constant)) return false;
+    if (GetOp(node.op).random || !std::ranges::all_of(node.inputs, constant)) return false;
     for (const ValueId output : node.outputs) program.values[output].constant = true;
     program.setup.push_back(std::move(node));
     return true;
@@ -73,9 +74,10 @@ void MergeDuplicates(Program& program) {
     for (ValueId& input : node.inputs) {
       if (input != kNoValue) input = replacement[input];
     }
+    if (GetOp(node.op).random) return false;
     const std::string key =
-        fmt::format("{}({}){}>{}", node.op, fmt::join(node.inputs, ","), node.attrs.ToString(),
-                    ToString(program.type(node.output())));
+        fmt::format("{}({}){}>{}*{}", node.op, fmt::join(node.inputs, ","), node.attrs.ToString(),
+                    ToString(program.type(node.output())), node.outputs.size());
     const auto [first, is_first] = seen.emplace(key, node.outputs);
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       replacement[node.outputs[i]] = first->second[i];

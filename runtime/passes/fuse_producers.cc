@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 
+#include "runtime/ops/int8.h"
 #include "runtime/passes/passes.h"
 #include "runtime/passes/rewriter.h"
 
@@ -73,17 +74,42 @@ void HoistReshape(Rewriter& graph, Node& product, Node& reshape) {
   graph.Overwrite(reshape, std::move(later));
 }
 
-// A constant that varies only along the channels of a convolution or the columns of a product.
-bool AbsorbBias(Rewriter& graph, Node& fused, ValueId addend) {
-  const Shape& result = graph.type(fused.output()).shape;
-  const Shape& shape = graph.type(addend).shape;
-  const size_t from_end = fused.op == "MatMul" ? 1 : result.size() - 1;
+// Whether an operand varies only along the channels of a convolution or the columns of a product.
+bool IsPerChannel(const Rewriter& graph, const Node& producer, ValueId operand) {
+  const Shape& result = graph.type(producer.output()).shape;
+  const Shape& shape = graph.type(operand).shape;
+  const size_t from_end = producer.op.ends_with("MatMul") ? 1 : result.size() - 1;
   const int64_t channels = result[result.size() - from_end];
-  if (!fused.tail.empty() || !graph.IsConstant(addend) || shape.size() < from_end ||
-      shape[shape.size() - from_end] != channels || Product(shape) != channels) {
+  return shape.size() >= from_end && shape[shape.size() - from_end] == channels &&
+         Product(shape) == channels;
+}
+
+// Sums of 8-bit products are cast to f32 and then scaled. The kernel does both.
+bool AbsorbRescaling(Rewriter& graph, Node& fused, const Node& user) {
+  if (!int8::IsProduct(fused) || graph.type(user.output()).dtype != DType::kF32) return false;
+  if (!fused.HasInput(int8::kScaleInput)) {
+    if (user.op != "Cast") return false;
+    fused.inputs.push_back(graph.AddScalar(1));
+    return true;
+  }
+  ValueId& scale = fused.inputs[int8::kScaleInput];
+  if (user.op != "Mul" || graph.Scalar(scale) != 1.0 || fused.HasInput(kBiasInput) ||
+      !fused.tail.empty() || graph.type(user.output()) != graph.type(fused.output())) {
     return false;
   }
-  fused.inputs.resize(kBiasInput + 1, kNoValue);
+  const ValueId factor = OtherInput(user, fused.output());
+  if (factor == fused.output()) return false;
+  if (graph.type(factor).elements() != 1 && !IsPerChannel(graph, fused, factor)) return false;
+  scale = factor;
+  return true;
+}
+
+bool AbsorbBias(Rewriter& graph, Node& fused, ValueId addend) {
+  if (!fused.tail.empty() || !graph.IsConstant(addend) || !IsPerChannel(graph, fused, addend)) {
+    return false;
+  }
+  const int64_t channels = graph.type(addend).elements();
+  fused.inputs.resize(std::max(fused.inputs.size(), kBiasInput + 1), kNoValue);
   ValueId& bias = fused.inputs[kBiasInput];
   if (!graph.IsConstant(bias)) return false;
   const ValueId flat = graph.DeriveReshaped(addend, {channels});
@@ -93,7 +119,11 @@ bool AbsorbBias(Rewriter& graph, Node& fused, ValueId addend) {
 
 bool AbsorbElementwise(Rewriter& graph, Node& fused, const Node& user) {
   const ValueId x = fused.output();
-  if (graph.type(user.output()) != graph.type(x) || fused.tail.size() == kLongestTail) return false;
+  if (AbsorbRescaling(graph, fused, user)) return true;
+  if (graph.type(x).dtype != DType::kF32 || graph.type(user.output()) != graph.type(x) ||
+      fused.tail.size() == kLongestTail) {
+    return false;
+  }
   if (fused.op == "BatchNormalization" && (user.op != "Relu" || !fused.tail.empty())) return false;
   if (IsFusibleActivation(user)) {
     fused.tail.push_back({user.op, user.attrs});
@@ -114,9 +144,10 @@ bool AbsorbElementwise(Rewriter& graph, Node& fused, const Node& user) {
 }
 
 void AbsorbUser(Rewriter& graph, Node& producer) {
-  const bool product = producer.op == "MatMul";
+  const bool product =
+      producer.op == "MatMul" && graph.type(producer.output()).dtype == DType::kF32;
   if (!product && producer.op != "Conv" && producer.op != "ConvTranspose" &&
-      producer.op != "BatchNormalization") {
+      producer.op != "BatchNormalization" && !int8::IsProduct(producer)) {
     return;
   }
   if (product) AbsorbOperandScales(graph, producer);

@@ -21,6 +21,9 @@ void RemoveDeadCode(Program& program);
 // Keeps one of several nodes that apply the same op to the same values.
 void MergeDuplicates(Program& program);
 
+// Runs a product of dequantised operands on the 8-bit integers themselves.
+void FuseQuantized(Program& program);
+
 // Recognises layer norm and RMS norm where they are spelt out.
 void FuseNorms(Program& program);
 

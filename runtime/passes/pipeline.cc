@@ -14,6 +14,7 @@ std::span<const Pass> StandardPipeline() {
       {"remove-dead-code", RemoveDeadCode},
       {"merge-duplicates", MergeDuplicates},
       {"fold-constants", FoldConstants},
+      {"fuse-quantized", FuseQuantized},
       {"fuse-norms", FuseNorms},
       {"fuse-activations", FuseActivations},
       {"fold-batch-norm", FoldBatchNorm},

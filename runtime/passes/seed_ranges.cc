@@ -13,6 +13,7 @@ constexpr SeedRange kOnes{1, 1};
 constexpr SeedRange kSmall{-0.1, 0.1};
 constexpr SeedRange kUnit{-1, 1};
 constexpr SeedRange kPositive{0.5, 1.5};
+constexpr SeedRange kQuantum{0.005, 0.015};
 
 // A sum of `terms` products then keeps the variance of the other factor.
 SeedRange ForSumOf(int64_t terms) {
@@ -34,11 +35,20 @@ std::optional<SeedRange> RangeForUse(const Program& program, const Node& node, s
       const auto indexed = first.begin() + node.attrs.Int("batch_dims", 0);
       return IndicesInto(*std::min_element(indexed, indexed + own.shape.back()));
     }
+    if (op == "Recurrence") return ForSumOf(own.shape[0]);
+    if (op == "Quantize" || op == "Dequantize") return kQuantum;
     if (op == "Conv") return ForSumOf(Product(own.shape, 1, own.rank()));
     if (op == "ConvTranspose") return ForSumOf(own.shape[0] * Product(own.shape, 2, own.rank()));
     if (op == "Div" || op.ends_with("Normalization")) return kPositive;
   }
-  if (op == "MatMul") return ForSumOf(first.back());
+  if (op == "GroupedMatMul" && index == 2)
+    return IndicesInto(program.type(node.inputs[1]).shape[0]);
+  if (op == "RoiAlign" && index == 2) return IndicesInto(first[0]);
+  if (op == "Recurrence" && index == 5) {
+    // Every sequence has all the steps.
+    return SeedRange{static_cast<double>(first[0]), static_cast<double>(first[0])};
+  }
+  if (op.ends_with("MatMul")) return ForSumOf(first.back());
   if (op == "BatchNormalization" && index == 4) return kPositive;
   if (op == "Mul" || op == "Pow" || op == "Sqrt" || op == "Log" || op == "Reciprocal") {
     return kPositive;
@@ -74,7 +84,7 @@ void ChooseSeedRanges(Program& program) {
   for (size_t id = 0; id < by_use.size(); ++id) {
     Value& value = program.values[id];
     const std::optional<SeedRange>& range = by_use[id];
-    if (range && IsIndices(*range)) {
+    if (range && (IsIndices(*range) || range->low == range->high)) {
       value.seed = *range;
     } else if (!IsFloat(value.type.dtype)) {
       value.seed = kOnes;

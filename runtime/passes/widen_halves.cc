@@ -34,6 +34,16 @@ void WidenHalves(Program& program) {
   };
 
   for (Node& node : program.nodes) {
+    if (node.op == "BitCast") {
+      // It needs the halves' own bits.
+      const ValueId input = node.inputs[0];
+      if (wide.contains(input)) {
+        node.inputs[0] =
+            is_half(input) ? cast(wide.at(input), program.type(input).dtype) : wide.at(input);
+      }
+      nodes.push_back(std::move(node));
+      continue;
+    }
     for (ValueId& input : node.inputs) input = widened(input);
     const ValueId written = node.output();
     for (ValueId& output : node.outputs) {

@@ -9,7 +9,7 @@ Work WorkOf(const std::string& op, const std::vector<Shape>& shapes, const Attri
   TestProgram p;
   ValueIds inputs;
   for (const Shape& shape : shapes) inputs.push_back(p.In(shape));
-  return Specialized(p.Returning({p(op, inputs, attrs)})).work;
+  return Counted(p.Returning({p(op, inputs, attrs)})).total.work;
 }
 
 TEST(Counts, ProductsCountTheirBroadcastResultAndNoBias) {
@@ -52,7 +52,7 @@ TEST(Counts, ASharedWeightCountsOnceAndAScalarNever) {
   TestProgram p;
   const ValueId w = p.W({4, 4});
   const ValueId y = p("MatMul", {p("MatMul", {p.In({1, 4}), w}), w});
-  const SpecializedProgram result = Specialized(p.Returning({p("Mul", {y, p.Number(2)})}));
+  const Tally result = Counted(p.Returning({p("Mul", {y, p.Number(2)})})).total;
   EXPECT_EQ(result.param_count, 16);
   EXPECT_EQ(result.work.macs, 32);
 }

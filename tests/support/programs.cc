@@ -23,7 +23,13 @@ Program TestProgram::Returning(const ValueIds& outputs) {
 SpecializedProgram Specialized(const Program& source) {
   cpu::CpuBackend backend(2);
   std::vector<std::string> notices;
-  return Specialize(source, BindInputs(source, {}, notices), EvaluatorOn(backend));
+  return Specialize(source, BindInputs(source, {}, notices), {backend, WeightFiles()});
+}
+
+ProgramCount Counted(const Program& source) {
+  cpu::CpuBackend backend(1);
+  std::vector<std::string> notices;
+  return CountProgram(source, BindInputs(source, {}, notices), EvaluatorOn(backend));
 }
 
 Program Lowered(const Program& source, Passes passes) {

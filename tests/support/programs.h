@@ -4,8 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "runtime/compile/specialize.h"
+#include "runtime/count/count.h"
 #include "runtime/ir/builder.h"
-#include "runtime/passes/specialize.h"
 
 namespace costd {
 
@@ -28,6 +29,7 @@ class TestProgram : public ProgramBuilder {
 enum class Passes : uint8_t { kAll, kRequiredOnly };
 
 SpecializedProgram Specialized(const Program& source);
+ProgramCount Counted(const Program& source);
 Program Lowered(const Program& source, Passes passes = Passes::kAll);
 // Each kernel's op and tail, as in "Conv+Add+Relu".
 std::vector<std::string> KernelNames(const Program& source);

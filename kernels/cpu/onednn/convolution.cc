@@ -2,11 +2,8 @@
 #include "runtime/ops/window.h"
 
 namespace costd::cpu {
-namespace {
-
-// ONNX's weights as oneDNN's [groups, outputs, inputs, ...], where there is more than one group.
-// Those of a ConvTranspose have their inputs first.
-MemoryDesc PlainWeights(Shape shape, int64_t groups, bool transposed) {
+MemoryDesc ConvolutionWeights(Shape shape, int64_t groups, bool transposed,
+                              dnnl::memory::data_type type) {
   shape[0] /= groups;
   if (groups > 1) shape.insert(shape.begin(), groups);
   Strides strides = RowMajorStrides(shape);
@@ -15,10 +12,8 @@ MemoryDesc PlainWeights(Shape shape, int64_t groups, bool transposed) {
     std::swap(shape[first], shape[first + 1]);
     std::swap(strides[first], strides[first + 1]);
   }
-  return Dense(shape, strides);
+  return Dense(shape, strides, type);
 }
-
-}  // namespace
 
 KernelPtr MakeConvolution(const NodeView& op) {
   RequireF32(op);
@@ -26,7 +21,8 @@ KernelPtr MakeConvolution(const NodeView& op) {
   const Window window = Window::Of(op.attrs());
   const MemoryDesc input = ChannelsLast(op.in(0).type.shape);
   const MemoryDesc output = ChannelsLast(op.out().type.shape);
-  const MemoryDesc weights = PlainWeights(op.in(1).type.shape, op.attrs().Int("group"), transposed);
+  const MemoryDesc weights =
+      ConvolutionWeights(op.in(1).type.shape, op.attrs().Int("group"), transposed);
   const MemoryDesc bias = op.node.HasInput(2) ? RowMajor(op.in(2).type.shape) : MemoryDesc();
   const auto describe = [&]<typename Primitive>(dnnl::algorithm kind) -> dnnl::primitive_desc {
     return typename Primitive::primitive_desc(

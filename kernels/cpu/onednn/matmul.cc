@@ -55,7 +55,7 @@ Operands Simplify(const Value& left, const Value& right, const Shape& output) {
 }  // namespace
 
 KernelPtr MakeMatMul(const NodeView& op) {
-  RequireF32(op);
+  if (op.out().type.dtype != DType::kF32) return MakePlainMatMul(op);
   const auto [left, right, shape] = Simplify(op.in(0), op.in(1), op.out().type.shape);
   const MemoryDesc output = RowMajor(shape);
   Shape one_row(shape.size(), 1);

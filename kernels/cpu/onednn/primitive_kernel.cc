@@ -68,7 +68,9 @@ dnnl::primitive_attr PrimitiveAttributes() {
 dnnl::primitive_attr PrimitiveAttributes(const Node& node, const MemoryDesc& output) {
   dnnl::post_ops ops;
   for (const TailOp& op : node.tail) {
-    if (op.operand) {
+    if (op.op == kAccumulate) {
+      ops.append_sum();
+    } else if (op.operand) {
       ops.append_binary(op.op == "Add" ? algorithm::binary_add : algorithm::binary_mul, output);
     } else {
       AppendActivation(ops, op);
@@ -77,12 +79,6 @@ dnnl::primitive_attr PrimitiveAttributes(const Node& node, const MemoryDesc& out
   dnnl::primitive_attr attributes = PrimitiveAttributes();
   attributes.set_post_ops(ops);
   return attributes;
-}
-
-void RequireF32(const NodeView& op) {
-  if (op.out().type.dtype == DType::kF32) return;
-  BadInput("{} is not supported in {}; convert the model to f32", op.node.op,
-           Name(op.out().type.dtype));
 }
 
 PrimitiveKernel::PrimitiveKernel(const NodeView& op, const dnnl::primitive_desc& description)
@@ -124,7 +120,8 @@ std::optional<Packing> PrimitiveKernel::packing(size_t input) const {
     return fmt::format("{}/{}/{}/{}", ToString(layout.get_dims()), ToString(layout.get_strides()),
                        ToString(layout.get_inner_blks()), ToString(layout.get_inner_idxs()));
   };
-  return Packing{spell(*plain_weights_) + ">" + spell(packed),
+  // Integer weights are followed by sums, which only the size tells of.
+  return Packing{fmt::format("{}>{}/{}", spell(*plain_weights_), spell(packed), packed.get_size()),
                  static_cast<int64_t>(packed.get_size())};
 }
 

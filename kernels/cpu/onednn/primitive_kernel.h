@@ -16,28 +16,34 @@ inline constexpr auto kInference = dnnl::prop_kind::forward_inference;
 const dnnl::engine& Engine();
 const dnnl::stream& Stream();
 
-inline MemoryDesc Dense(const Shape& shape, const Strides& strides) {
-  return {shape, kF32, strides};
+inline MemoryDesc Dense(const Shape& shape, const Strides& strides,
+                        dnnl::memory::data_type type = kF32) {
+  return {shape, type, strides};
 }
 inline MemoryDesc RowMajor(const Shape& shape) { return Dense(shape, RowMajorStrides(shape)); }
 inline MemoryDesc ChannelsLast(const Shape& shape) {
   return Dense(shape, ChannelsLastStrides(shape));
 }
 // Left to oneDNN.
-inline MemoryDesc AnyLayout(const Shape& shape) {
-  return {shape, kF32, dnnl::memory::format_tag::any};
+inline MemoryDesc AnyLayout(const Shape& shape, dnnl::memory::data_type type = kF32) {
+  return {shape, type, dnnl::memory::format_tag::any};
 }
+
+// ONNX's weights as oneDNN's [groups, outputs, inputs, ...], where there is more than one group.
+// Those of a ConvTranspose have their inputs first.
+MemoryDesc ConvolutionWeights(Shape shape, int64_t groups, bool transposed,
+                              dnnl::memory::data_type type = kF32);
 
 // oneDNN counts the gaps of a dilated window, so 0 is not dilated.
 Ints DilationGaps(Ints dilations);
 
 // Scratch space comes from the arena: oneDNN's own belongs to the thread that made the primitive.
 dnnl::primitive_attr PrimitiveAttributes();
+// A tail op that adds what the output holds already.
+inline constexpr std::string_view kAccumulate = "Accumulate";
+
 // With the node's tail as post-ops. The tail's operands are laid out like `output`.
 dnnl::primitive_attr PrimitiveAttributes(const Node& node, const MemoryDesc& output);
-
-// Throws unless the node computes in f32.
-void RequireF32(const NodeView& op);
 
 // One oneDNN primitive, which reads input 0 and the tail's operands and writes the output.
 class PrimitiveKernel final : public Kernel {

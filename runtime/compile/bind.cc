@@ -1,9 +1,10 @@
-#include "runtime/passes/bind.h"
+#include "runtime/compile/bind.h"
 
 #include <algorithm>
 #include <ranges>
 #include <set>
 
+#include "base/checked_math.h"
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/text.h"
@@ -31,31 +32,58 @@ std::string Declared(const std::vector<Dim>& dims) {
   return "[" + Join(parts, ", ") + "]";
 }
 
-// Marks every value whose contents reach a static input.
-void MarkShapeDeciders(const std::vector<Node>& nodes, std::vector<bool>& marked) {
-  for (const Node& node : std::views::reverse(nodes)) {
-    const OpDef& def = GetOp(node.op);
-    const bool needed = std::ranges::any_of(
-        node.outputs, [&](ValueId output) { return output != kNoValue && marked[output]; });
-    for (const Block& block : node.blocks) {
-      for (const ValueId output : block.outputs) marked[output] = marked[output] || needed;
-      // A loop's body gives its condition first.
-      if (node.op == "Loop" && node.HasInput(1) && !block.outputs.empty())
-        marked[block.outputs[0]] = true;
-      MarkShapeDeciders(block.nodes, marked);
-      for (size_t i = 0; i < block.inputs.size(); ++i) {
-        if (node.HasInput(i) && block.inputs[i] != kNoValue && marked[block.inputs[i]])
-          marked[node.inputs[i]] = true;
-      }
-    }
-    for (size_t i = 0; i < node.inputs.size(); ++i) {
-      const bool is_static = std::ranges::count(def.static_inputs, i, &StaticInput::index) > 0;
-      if (node.HasInput(i) && (is_static || (needed && i < def.first_type_only_input))) {
-        marked[node.inputs[i]] = true;
-      }
+// Finds the values whose contents reach a static input or an op that is sized by its data.
+class Steering {
+ public:
+  explicit Steering(const Program& program)
+      : sources_(program.values.size()), steers_(program.values.size()) {
+    Link(program.nodes);
+    while (!pending_.empty()) {
+      const ValueId id = pending_.back();
+      pending_.pop_back();
+      if (id == kNoValue || steers_[id]) continue;
+      steers_[id] = true;
+      pending_.insert(pending_.end(), sources_[id].begin(), sources_[id].end());
     }
   }
-}
+
+  bool Steers(ValueId id) const { return steers_[id]; }
+
+ private:
+  void Link(const std::vector<Node>& nodes) {
+    for (const Node& node : nodes) {
+      const OpDef* def = FindWrittenOp(node.op);
+      if (def == nullptr) continue;
+      ValueIds read(node.inputs.begin(),
+                    node.inputs.begin() + static_cast<int64_t>(std::min(
+                                              node.inputs.size(), def->first_type_only_input)));
+      if (def->sized_by_data) pending_.insert(pending_.end(), read.begin(), read.end());
+      for (const StaticInput& input : def->static_inputs) {
+        if (node.HasInput(input.index)) pending_.push_back(node.inputs[input.index]);
+      }
+      // Whatever goes into a block, or comes out of one, may reach any of these.
+      ValueIds written = node.outputs;
+      for (const Block& block : node.blocks) {
+        Link(block.nodes);
+        read.insert(read.end(), block.outputs.begin(), block.outputs.end());
+        written.insert(written.end(), block.inputs.begin(), block.inputs.end());
+        if (node.op == "Loop" && node.HasInput(1) && !block.outputs.empty()) {
+          pending_.push_back(block.outputs[0]);
+        }
+      }
+      // Through one hub, so that a wide node takes no quadratic room.
+      for (const ValueId id : written) {
+        if (id != kNoValue) sources_[id] = {static_cast<ValueId>(sources_.size())};
+      }
+      sources_.push_back(std::move(read));
+      steers_.push_back(false);
+    }
+  }
+
+  std::vector<ValueIds> sources_;
+  std::vector<bool> steers_;
+  ValueIds pending_;
+};
 
 class Binder {
  public:
@@ -66,10 +94,10 @@ class Binder {
     CheckGiven();
     std::vector<std::optional<Shape>> given;
     for (const ProgramInput& input : program_.inputs) given.push_back(TakeGivenShape(input));
+    sizes_.insert(program_.default_dims.begin(), program_.default_dims.end());
     for (const ProgramInput& input : program_.inputs) DefaultLeadingSymbol(input);
 
-    std::vector<bool> decides_shape(program_.values.size());
-    MarkShapeDeciders(program_.nodes, decides_shape);
+    const Steering steering(program_);
     std::vector<BoundInput> bound;
     for (size_t i = 0; i < given.size(); ++i) {
       const ProgramInput& input = program_.inputs[i];
@@ -77,12 +105,18 @@ class Binder {
       const std::optional<Shape>& shape = given[i];
       bound.push_back({.name = value.name,
                        .type = {value.type.dtype, shape ? *shape : ResolveShape(input)},
-                       .decides_shape = decides_shape[input.value]});
+                       .steers = steering.Steers(input.value),
+                       .hidden = IsEmptyByDefault(input)});
       if (bindings_.data.contains(value.name)) bound.back().data = bindings_.data.at(value.name);
     }
     if (!unbound_.empty()) {
       BadInput("unbound dimension in input {}; add {}", first_unbound_,
                Join({unbound_.begin(), unbound_.end()}, " "));
+    }
+    for (const auto& [symbols, most, notice] : program_.dim_cautions) {
+      int64_t sum = 0;
+      for (const std::string& symbol : symbols) sum = CheckedAdd(sum, sizes_[symbol]);
+      if (sum > most) notices_.push_back(notice);
     }
     return bound;
   }
@@ -90,6 +124,12 @@ class Binder {
  private:
   const std::string& NameOf(const ProgramInput& input) const {
     return program_.values[input.value].name;
+  }
+
+  bool IsEmptyByDefault(const ProgramInput& input) const {
+    return input.dims && std::ranges::any_of(*input.dims, [&](const Dim& dim) {
+             return program_.default_dims.contains(dim.symbol) && sizes_.at(dim.symbol) == 0;
+           });
   }
 
   void CheckGiven() const {
@@ -190,19 +230,28 @@ std::vector<BoundInput> BindInputs(const Program& program, const Bindings& bindi
   for (const BoundInput& input : inputs) {
     WithContext([&] { return fmt::format("input '{}'", input.name); },
                 [&] { input.type.Validate(); });
-    if (input.decides_shape && !input.data) {
-      BadInput("the values of input '{0}' decide a shape or a branch; add --input {0}=FILE.npy",
-               input.name);
-    }
   }
   return inputs;
+}
+
+std::map<std::string, int64_t> BoundSymbols(const Program& program,
+                                            const std::vector<BoundInput>& inputs) {
+  std::map<std::string, int64_t> sizes;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    for (size_t at = 0; const Dim& dim : program.inputs[i].dims.value_or(std::vector<Dim>{})) {
+      if (!dim.symbol.empty()) sizes[dim.symbol] = inputs[i].type.shape[at];
+      ++at;
+    }
+  }
+  return sizes;
 }
 
 std::string WorkloadKey(const std::vector<BoundInput>& inputs) {
   std::vector<std::string> parts;
   for (const BoundInput& input : inputs) {
+    if (input.hidden) continue;
     parts.push_back(input.name + "=" + ToString(input.type.shape));
-    if (input.decides_shape && input.data) {
+    if (input.steers && input.data) {
       parts.back() += "#" + ContentHash(input.data->bytes()).substr(0, 16);
     }
   }

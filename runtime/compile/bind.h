@@ -19,14 +19,20 @@ struct BoundInput {
   std::string name;
   TensorType type;
   std::optional<Tensor> data;
-  // Its values decide a shape, so they are compiled in.
-  bool decides_shape = false;
+  // Its values can decide a shape, a branch or a number of trips.
+  bool steers = false;
+  // An optional input that is not in use, such as an empty KV cache. Replies leave it out.
+  bool hidden = false;
 };
 
 // Gives each input of the program a type. An unbound leading dimension is 1, with a notice; any
 // other gap or conflict is an error that shows the flag to add.
 std::vector<BoundInput> BindInputs(const Program& program, const Bindings& bindings,
                                    std::vector<std::string>& notices);
+
+// The size of each symbol in the inputs' shapes.
+std::map<std::string, int64_t> BoundSymbols(const Program& program,
+                                            const std::vector<BoundInput>& inputs);
 
 // With the program's id, this names one compiled program: "ids=1x128;mask=1x128".
 std::string WorkloadKey(const std::vector<BoundInput>& inputs);

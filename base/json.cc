@@ -1,0 +1,94 @@
+#include "base/json.h"
+
+#include "base/text.h"
+
+namespace costd {
+namespace {
+
+constexpr int kDeepest = 64;
+constexpr int64_t kLargestBytes = 256'000'000;
+
+std::string FromUtf16(std::string_view text, bool big_endian) {
+  std::string result;
+  const auto unit = [&](size_t at) {
+    return static_cast<uint8_t>(text[big_endian ? at : at + 1]) * 256U +
+           static_cast<uint8_t>(text[big_endian ? at + 1 : at]);
+  };
+  for (size_t at = 0; at + 1 < text.size(); at += 2) {
+    // Only a string may hold other characters, and there JSON has an escape for each unit.
+    result += unit(at) < 0x80 ? std::string(1, static_cast<char>(unit(at)))
+                              : fmt::format("\\u{:04x}", unit(at));
+  }
+  return result;
+}
+
+std::string ToUtf8(std::string_view text) {
+  if (text.starts_with("\xFE\xFF")) return FromUtf16(text.substr(2), /*big_endian=*/true);
+  if (text.starts_with("\xFF\xFE")) return FromUtf16(text.substr(2), /*big_endian=*/false);
+  if (text.size() > 1 && (text[0] == '\0') != (text[1] == '\0')) {
+    return FromUtf16(text, /*big_endian=*/text[0] == '\0');
+  }
+  return std::string(text);
+}
+
+// The position of the last character of the string or comment that starts at `at`, or `at`.
+size_t SkipLiteral(const std::string& text, size_t at) {
+  if (text[at] == '"') {
+    while (++at < text.size() && text[at] != '"') at += text[at] == '\\' ? 1 : 0;
+    return at;
+  }
+  if (text[at] != '/') return at;
+  if (text[at + 1] == '/') return std::min(text.find('\n', at), text.size());
+  return text[at + 1] == '*' ? std::min(text.find("*/", at + 2), text.size()) + 1 : at;
+}
+
+// Checks the depth before anything recurses over it, and rewrites Python's special numbers.
+void Prepare(std::string& text) {
+  int depth = 0;
+  std::string rewritten;
+  size_t copied = 0;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char letter = text[at];
+    if ((letter == '[' || letter == '{') && ++depth > kDeepest) {
+      BadInput("the JSON is nested more than {} deep", kDeepest);
+    }
+    if (letter == ']' || letter == '}') --depth;
+    if (letter == 'N' || letter == 'I' || letter == '-') {
+      for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
+        if (!std::string_view(text).substr(at).starts_with(word)) continue;
+        rewritten.append(text, copied, at - copied).append("null");
+        copied = at + word.size();
+        at = copied - 1;
+        break;
+      }
+    }
+    at = SkipLiteral(text, at);
+  }
+  if (copied > 0) text = rewritten.append(text, copied);
+}
+
+}  // namespace
+
+Json ParseJson(std::string_view text) {
+  if (std::ssize(text) > kLargestBytes) {
+    Fail(ErrorKind::kTooLarge, "a JSON file cannot pass {}", FormatBytes(kLargestBytes));
+  }
+  if (text.empty()) BadInput("the file is empty; it should hold JSON");
+  std::string prepared = ToUtf8(text);
+  Prepare(prepared);
+  return ReadingJson("valid JSON", [&] {
+    return Json::parse(prepared, /*cb=*/nullptr, /*allow_exceptions=*/true,
+                       /*ignore_comments=*/true);
+  });
+}
+
+const Json* FindMember(const Json& object, std::string_view key) {
+  if (!object.is_object()) return nullptr;
+  if (const auto exact = object.find(key); exact != object.end()) return &*exact;
+  for (const auto& [name, value] : object.items()) {
+    if (name.size() == key.size() && Lowercase(name) == Lowercase(key)) return &value;
+  }
+  return nullptr;
+}
+
+}  // namespace costd

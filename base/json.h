@@ -1,0 +1,30 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <string_view>
+
+#include "base/error.h"
+
+namespace costd {
+
+using Json = nlohmann::json;
+
+// JSON as people save it: UTF-8 or UTF-16, with or without a BOM or comments. It also
+// takes the NaN and Infinity that Python writes, as null.
+Json ParseJson(std::string_view text);
+
+// The member whose key is `key` in any letter case, or null.
+const Json* FindMember(const Json& object, std::string_view key);
+
+// Calls `read`. A value of the wrong kind, or a missing one, becomes an error about `what`.
+template <typename Read>
+decltype(auto) ReadingJson(std::string_view what, const Read& read) {
+  try {
+    return read();
+  } catch (const Json::exception& error) {
+    const std::string_view message = error.what();
+    BadInput("this is not {}: {}", what, message.substr(message.find(']') + 2));
+  }
+}
+
+}  // namespace costd

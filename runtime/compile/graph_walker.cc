@@ -1,0 +1,119 @@
+#include "runtime/compile/graph_walker.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "runtime/ir/limits.h"
+
+namespace costd {
+
+GraphWalker::GraphWalker(const Program& source, const std::vector<BoundInput>& inputs,
+                         Evaluator evaluate)
+    : source_(source),
+      emitter_(program_, std::move(evaluate), *this),
+      typed_ids_(source.values.size(), kNoValue) {
+  program_.notices = source.notices;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const BoundInput& input = inputs[i];
+    const ValueId id = program_.AddValue(input.name, input.type);
+    typed_ids_[source.inputs[i].value] = id;
+    program_.inputs.push_back({id});
+    if (input.steers && input.data) emitter_.Know(id, *input.data);
+  }
+}
+
+ValueIds GraphWalker::WalkBlock(const Node& owner, const Block& block, const ValueIds& inputs) {
+  if (inputs.size() != block.inputs.size() || std::ranges::count(inputs, kNoValue) > 0) {
+    BadInput("{}: its inputs do not match its subgraph's", Describe(owner));
+  }
+  CountStep();
+  Assign(block.inputs, inputs);
+  Walk(block.nodes);
+  return Typed(block.outputs);
+}
+
+ValueId GraphWalker::Typed(ValueId written) {
+  if (written == kNoValue) return kNoValue;
+  ValueId& typed = typed_ids_[written];
+  if (typed != kNoValue) return typed;
+  const Value& value = source_.values[written];
+  if (!value.constant) BadInput("'{}' is read before anything computes it", value.name);
+  return typed = program_.AddValue(value);
+}
+
+ValueIds GraphWalker::Typed(const ValueIds& written) {
+  ValueIds typed;
+  typed.reserve(written.size());
+  for (const ValueId id : written) typed.push_back(Typed(id));
+  return typed;
+}
+
+ValueId GraphWalker::EmitFor(const Node& owner, std::string op, ValueIds inputs, Attributes attrs) {
+  const Node node{.name = owner.name,
+                  .op = std::move(op),
+                  .inputs = std::move(inputs),
+                  .attrs = std::move(attrs)};
+  return WithContext([&] { return Describe(owner); },
+                     [&] { return emitter_.EmitWritten(node).front(); });
+}
+
+void GraphWalker::Walk(const std::vector<Node>& nodes) {
+  for (const Node& node : nodes) {
+    CountStep();
+    const ValueIds results = Visit(node);
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      if (node.outputs[i] != kNoValue && (i >= results.size() || results[i] == kNoValue)) {
+        BadInput("{} has no output {}", Describe(node), i);
+      }
+    }
+    Assign(node.outputs, results);
+  }
+}
+
+ValueIds GraphWalker::Emit(const Node& written) {
+  Node node{.name = written.name,
+            .op = written.op,
+            .inputs = Typed(written.inputs),
+            .outputs = written.outputs,
+            .attrs = written.attrs};
+  return WithContext([&] { return DescribeWithInputs(written); },
+                     [&] { return emitter_.EmitWritten(std::move(node)); });
+}
+
+int64_t GraphWalker::DecideNumber(const Node& owner, ValueId typed) {
+  if (program_.type(typed).elements() != 1) {
+    BadInput("{}: a condition or trip count must have one element, not the shape {}",
+             Describe(owner), ToString(program_.type(typed).shape));
+  }
+  return WithContext([&] { return Describe(owner); },
+                     [&] { return emitter_.Decide(typed, Decision::kBranch).ToInts()[0]; });
+}
+
+void GraphWalker::CountStep() {
+  if (++steps_ <= kMostNodes) return;
+  Fail(ErrorKind::kTooLarge, "the graph has over {} nodes, with its loops unrolled", kMostNodes);
+}
+
+void GraphWalker::Assign(const ValueIds& written, const ValueIds& typed) {
+  for (size_t i = 0; i < std::min(written.size(), typed.size()); ++i) {
+    if (written[i] != kNoValue) typed_ids_[written[i]] = typed[i];
+  }
+}
+
+std::string GraphWalker::DescribeWithInputs(const Node& written) {
+  std::vector<std::string> types;
+  for (const ValueId input : Typed(written.inputs)) {
+    if (input != kNoValue) types.push_back(ToString(program_.type(input)));
+  }
+  return fmt::format("{} on {}", Describe(written), Join(types, ", "));
+}
+
+void CheckIf(const Node& node) {
+  const auto fits = [&](const Block& block) { return block.outputs.size() == node.outputs.size(); };
+  if (node.blocks.size() != 2 || !node.HasInput(0) || !std::ranges::all_of(node.blocks, fits)) {
+    BadInput("{} needs a condition, and two branches that give its outputs", Describe(node));
+  }
+}
+
+}  // namespace costd

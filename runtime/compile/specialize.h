@@ -1,0 +1,23 @@
+#pragma once
+
+#include "runtime/compile/bind.h"
+#include "runtime/compile/resolver.h"
+
+namespace costd {
+
+struct SpecializedProgram {
+  // Its inputs and outputs are the source's, and then hidden ones.
+  Program program;
+  // The data to load it with: what was given, and what decisions rest on.
+  std::map<std::string, Tensor> inputs;
+  // Of the written nodes that a run goes through.
+  Work work;
+};
+
+// Gives every value of an imported program its type, for these inputs. Composite ops are expanded,
+// and shape arithmetic, branches, loops and sequences are resolved. Where data decides one of
+// those, the nodes behind it are run on `machine`; no large weight is read otherwise.
+SpecializedProgram Specialize(const Program& source, const std::vector<BoundInput>& inputs,
+                              const Machine& machine);
+
+}  // namespace costd

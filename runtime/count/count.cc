@@ -1,0 +1,150 @@
+#include "runtime/count/count.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/checked_math.h"
+#include "base/text.h"
+#include "runtime/count/counter.h"
+#include "runtime/count/parameters.h"
+#include "runtime/count/peak_memory.h"
+
+namespace costd {
+namespace {
+
+using Rows = std::unordered_map<const Node*, NodeCount>;
+
+std::optional<TensorType> TypeOf(const Program& program, ValueId id) {
+  if (id == kNoValue || id == kUntyped || program.values[id].items) return std::nullopt;
+  return program.type(id);
+}
+
+std::string WhyUnpriced(Caveat caveat) {
+  if (caveat == Caveat::kUnknownOp) return "unknown op";
+  if (caveat == Caveat::kUnknownInput) return "the shape of an input is unknown";
+  return caveat == Caveat::kShapeFromData ? "data decides its shape" : "";
+}
+
+Rows AddUpVisits(const Program& program, const std::vector<NodeVisit>& visits) {
+  Rows rows(visits.size());
+  for (const NodeVisit& visit : visits) {
+    NodeCount& row = rows[visit.node];
+    if (row.executions == 0 && !visit.outputs.empty())
+      row.output = TypeOf(program, visit.outputs[0]);
+    row.executions = CheckedAdd(row.executions, visit.times);
+    row.tally +=
+        {{CheckedMul(visit.work.macs, visit.times), CheckedMul(visit.work.flops, visit.times)},
+         CheckedMul(visit.bytes, visit.times)};
+    if (row.unpriced.empty()) row.unpriced = WhyUnpriced(visit.caveat);
+  }
+  return rows;
+}
+
+// Returns the parameters of the nodes that never run; their owner's row takes them.
+Tally ListRows(const std::vector<Node>& nodes, Rows& rows, Parameters& parameters,
+               std::vector<NodeCount>& listed) {
+  Tally orphans;
+  for (const Node& node : nodes) {
+    const auto row = rows.find(&node);
+    const size_t index = listed.size();
+    if (row != rows.end()) listed.emplace_back(std::move(row->second)).node = &node;
+    Tally own = parameters.TakeFor(node);
+    for (const Block& block : node.blocks) own += ListRows(block.nodes, rows, parameters, listed);
+    (row != rows.end() ? listed[index].tally : orphans) += own;
+  }
+  return orphans;
+}
+
+int64_t PeakBytes(Counter& counter, const std::vector<NodeVisit>& visits, const ValueIds& outputs) {
+  PeakMemory memory(counter.program(), counter.traffic());
+  ValueIds touched;
+  for (const ProgramInput& input : counter.program().inputs) touched.push_back(input.value);
+  memory.Step(touched);
+  for (const NodeVisit& visit : visits) {
+    touched = visit.inputs;
+    touched.insert(touched.end(), visit.outputs.begin(), visit.outputs.end());
+    memory.Step(touched);
+  }
+  memory.Step(outputs);
+  return memory.Bytes();
+}
+
+std::string AFew(const std::set<std::string>& names) {
+  constexpr size_t kMost = 5;
+  const std::vector<std::string> shown(
+      names.begin(), std::next(names.begin(), static_cast<int64_t>(std::min(kMost, names.size()))));
+  return Join(shown, ", ") +
+         (names.size() > kMost ? fmt::format(" and {} more", names.size() - kMost) : "");
+}
+
+// What the user can do to settle what data decides.
+std::string Remedy(const std::vector<BoundInput>& inputs) {
+  std::set<std::string> flags;
+  for (const BoundInput& input : inputs) {
+    if (input.steers && !input.data && !IsFloat(input.type.dtype) &&
+        input.type.elements() <= kMaxRank) {
+      flags.insert(fmt::format("--input {}=FILE.npy", input.name));
+    }
+  }
+  return flags.empty() ? "" : "; try " + AFew(flags);
+}
+
+void NoteCaveats(const std::vector<NodeVisit>& visits, const std::vector<BoundInput>& inputs,
+                 ProgramCount& count) {
+  std::map<Caveat, std::set<std::string>> names;
+  for (const auto& [node, in, out, work, bytes, times, caveat] : visits) {
+    if (caveat == Caveat::kNone) continue;
+    names[caveat].insert(caveat == Caveat::kUnknownOp ? node->op : "'" + node->name + "'");
+  }
+  const auto note = [&](Caveat caveat, fmt::format_string<std::string> text, bool remedy) {
+    if (!names.contains(caveat)) return false;
+    count.notices.push_back(fmt::format(text, AFew(names.at(caveat))) +
+                            (remedy ? Remedy(inputs) : ""));
+    return true;
+  };
+  count.may_be_more |= note(Caveat::kUnknownOp,
+                            "unknown ops are unpriced, so the counts are lower bounds: {}", false);
+  count.may_be_more |= note(Caveat::kShapeFromData,
+                            "data decides the shape of {}, so the counts are lower bounds", true);
+  count.may_be_more |=
+      note(Caveat::kUnknownTrips,
+           "the number of trips of {} is unknown, so the counts are lower bounds", true);
+  count.may_be_more |=
+      note(Caveat::kUnknownInput, "unpriced, as the shape of an input is unknown: {}", false);
+  count.may_be_less = note(Caveat::kSizeFromData,
+                           "data decides the size of {}, which is counted at its largest", false);
+  note(Caveat::kDearerBranch, "the dearer branch of {} is counted, whichever runs", false);
+}
+
+}  // namespace
+
+Tally& Tally::operator+=(const Tally& other) {
+  work += other.work;
+  bytes = CheckedAdd(bytes, other.bytes);
+  param_count = CheckedAdd(param_count, other.param_count);
+  weight_bytes = CheckedAdd(weight_bytes, other.weight_bytes);
+  return *this;
+}
+
+ProgramCount CountProgram(const Program& source, const std::vector<BoundInput>& inputs,
+                          const Evaluator& evaluate) {
+  Counter counter(source, inputs, evaluate);
+  const std::vector<NodeVisit> visits = counter.Run();
+  Rows rows = AddUpVisits(counter.program(), visits);
+  ProgramCount count;
+  count.nodes.reserve(rows.size());
+  Parameters parameters(source);
+  count.total = ListRows(source.nodes, rows, parameters, count.nodes);
+  for (const NodeCount& row : count.nodes) count.total += row.tally;
+  ValueIds outputs;
+  for (const ProgramOutput& output : source.outputs) {
+    count.total += parameters.Take(output.value);
+    outputs.push_back(counter.Typed(output.value));
+    count.outputs.push_back(TypeOf(counter.program(), outputs.back()));
+  }
+  count.peak_activation_bytes = PeakBytes(counter, visits, outputs);
+  NoteCaveats(visits, inputs, count);
+  return count;
+}
+
+}  // namespace costd

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "runtime/compile/bind.h"
+#include "runtime/ops/emitter.h"
+
+namespace costd {
+
+struct Tally {
+  Work work;
+  // Read and written, each tensor once for each time that a node runs.
+  int64_t bytes = 0;
+  int64_t param_count = 0;
+  int64_t weight_bytes = 0;
+
+  Tally& operator+=(const Tally& other);
+};
+
+// One written node, over all the times that it runs.
+struct NodeCount {
+  const Node* node = nullptr;
+  int64_t executions = 0;
+  // Where `unpriced` is set, only the parameters are known.
+  Tally tally;
+  // Its first output on its first run, where that is known.
+  std::optional<TensorType> output;
+  // Why it has no counts, or empty.
+  std::string unpriced;
+};
+
+struct ProgramCount {
+  // In the order written. A branch that does not count has none.
+  std::vector<NodeCount> nodes;
+  Tally total;
+  // With nodes run in the order written, and each tensor freed after its last reader.
+  int64_t peak_activation_bytes = 0;
+  std::vector<std::optional<TensorType>> outputs;
+  // Something is left out: an unpriced node, or trips of a loop.
+  bool may_be_more = false;
+  // A size that data decides was taken at its largest.
+  bool may_be_less = false;
+  std::vector<std::string> notices;
+};
+
+// Counts an imported program as written. It reads no weight, and evaluates only shape arithmetic.
+// The result points into `source`.
+ProgramCount CountProgram(const Program& source, const std::vector<BoundInput>& inputs,
+                          const Evaluator& evaluate);
+
+}  // namespace costd

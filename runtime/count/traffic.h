@@ -1,0 +1,36 @@
+#pragma once
+
+#include "runtime/ops/op_def.h"
+
+namespace costd {
+
+// Works out, from the pieces that a written node expands to, what it reads and writes. What the
+// pieces pass among themselves is not counted: that depends on the kernel, not on the graph.
+class Traffic {
+ public:
+  explicit Traffic(const Program& program) : program_(program) {}
+
+  void StartNode() { read_.clear(); }
+  void AddPiece(const OpDef& def, const Node& piece);
+  int64_t Bytes(const ValueIds& inputs, const ValueIds& outputs) const;
+
+  // The value whose memory `id` shares, as the result of a reshape does.
+  ValueId Root(ValueId id) const;
+  // Whether `id` follows from constants alone, and so is the same in every run.
+  bool IsConstant(ValueId id) const;
+  // The roots of some values and of the items of sequences among them, sorted and distinct.
+  ValueIds Roots(const ValueIds& ids) const;
+
+ private:
+  struct Fact {
+    ValueId root = kNoValue;
+    bool constant = false;
+  };
+
+  const Program& program_;
+  std::vector<Fact> facts_;
+  // By root, for the current node.
+  std::unordered_map<ValueId, int64_t> read_;
+};
+
+}  // namespace costd

@@ -1,0 +1,258 @@
+#include "runtime/import/transformer/build.h"
+
+#include <cmath>
+
+#include "base/error.h"
+#include "runtime/ir/builder.h"
+
+namespace costd {
+namespace {
+
+class TransformerBuilder {
+ public:
+  explicit TransformerBuilder(const TransformerConfig& config) : config_(config) {}
+
+  Program Build() && {
+    const ValueId ids = builder_.Input("input_ids", DType::kI64, {"batch", "seq"});
+    if (config_.encoder) {
+      DeclareMask();
+    } else {
+      DeclareCaches();
+    }
+    const ValueId table =
+        builder_.Weight("embeddings.tokens.weight", {config_.vocabulary, config_.embedding_width});
+    ValueId x = Embed(table, ids);
+    for (int64_t layer = 0; layer < config_.layers; ++layer) {
+      const std::string name = fmt::format("layers.{}", layer);
+      x = Residual(name + ".attention", x,
+                   [&](ValueId in) { return Attend(name + ".attention", in, layer); });
+      x = Residual(name + ".mlp", x, [&](ValueId in) { return Mlp(name + ".mlp", in); });
+    }
+    if (config_.final_norm) x = Norm("norm", x);
+    if (config_.encoder) {
+      Pool(x);
+    } else {
+      Predict(x, table);
+    }
+    Program program = std::move(builder_).Build();
+    program.notices = config_.notices;
+    program.dim_cautions = {{{"seq", "past"},
+                             config_.positions,
+                             fmt::format("the model was made for at most {} positions; it is "
+                                         "costed as if it took more",
+                                         config_.positions)}};
+    if (!config_.encoder) program.default_dims["past"] = 0;
+    return program;
+  }
+
+ private:
+  ValueId Op(const std::string& scope, const std::string& op, ValueIds inputs,
+             Attributes attrs = {}) {
+    return builder_.Op(scope + "." + op, op, std::move(inputs), std::move(attrs));
+  }
+
+  ValueId Integer(int64_t value) {
+    return builder_.Constant(Tensor::FromInts({DType::kI64, {}}, {&value, 1}));
+  }
+
+  ValueId Number(double value) { return builder_.Constant(Tensor::Scalar(DType::kF32, value)); }
+
+  void DeclareMask() {
+    const ValueId mask = builder_.Input("attention_mask", DType::kI64, {"batch", "seq"});
+    const ValueId rows = Op("mask", "Unsqueeze", {mask}, {{"axes", Ints{1, 2}}});
+    mask_ = Op("mask", "Cast", {rows}, {{"to", OnnxCode(DType::kBool)}});
+  }
+
+  void DeclareCaches() {
+    for (int64_t layer = 0; layer < config_.layers; ++layer) {
+      for (const char* kind : {"key", "value"}) {
+        caches_.push_back(builder_.Input(fmt::format("past_key_values.{}.{}", layer, kind),
+                                         DType::kF32,
+                                         {"batch", std::to_string(config_.kv_heads), "past",
+                                          std::to_string(config_.head_size)}));
+      }
+    }
+  }
+
+  ValueId Positions(ValueId ids) {
+    const auto size = [&](ValueId x, int64_t axis) {
+      return Op("positions", "Shape", {x}, {{"start", axis}, {"end", axis + 1}});
+    };
+    if (config_.encoder) return Op("positions", "Range", {Integer(0), size(ids, 1), Integer(1)});
+    const ValueId past = size(caches_[0], 2);
+    return Op("positions", "Range",
+              {past, Op("positions", "Add", {past, size(ids, 1)}), Integer(1)});
+  }
+
+  // The angles are computed, so that they are no parameters.
+  void MakeRotaryTables(ValueId positions) {
+    const auto size = static_cast<double>(config_.head_size);
+    const ValueId pairs = Op("rotary", "Range", {Number(0), Number(size), Number(2)});
+    const ValueId rates =
+        Op("rotary", "Exp",
+           {Op("rotary", "Mul", {pairs, Number(-std::log(config_.rope_theta) / size)})});
+    const ValueId times =
+        Op("rotary", "Cast", {Op("rotary", "Unsqueeze", {positions}, {{"axes", 1}})},
+           {{"to", OnnxCode(DType::kF32)}});
+    const ValueId angles = Op("rotary", "Mul", {times, rates});
+    cos_ = Op("rotary", "Cos", {angles});
+    sin_ = Op("rotary", "Sin", {angles});
+  }
+
+  ValueId Embed(ValueId table, ValueId ids) {
+    ValueId x = Op("embeddings.tokens", "Gather", {table, ids});
+    if (config_.embedding_width != config_.width) {
+      x = Dense("embeddings.project", x, config_.embedding_width, config_.width, false);
+    }
+    const ValueId positions = Positions(ids);
+    if (config_.rope_theta > 0) {
+      MakeRotaryTables(positions);
+      return x;
+    }
+    const auto add_rows = [&](const std::string& name, int64_t rows, ValueId indices) {
+      const ValueId weight = builder_.Weight(name + ".weight", {rows, config_.width});
+      x = Op("embeddings", "Add", {x, Op(name, "Gather", {weight, indices})});
+    };
+    add_rows("embeddings.positions", config_.positions + config_.position_offset,
+             Op("positions", "Min", {positions, Integer(config_.positions - 1)}));
+    if (!config_.encoder) return x;
+    add_rows("embeddings.token_types", config_.token_types,
+             builder_.Input("token_type_ids", DType::kI64, {"batch", "seq"}));
+    return Norm("embeddings.norm", x);
+  }
+
+  ValueId Dense(const std::string& name, ValueId x, int64_t from, int64_t to, bool bias) {
+    ValueIds inputs = {x, builder_.Weight(name + ".weight", {from, to})};
+    if (bias) inputs.push_back(builder_.Weight(name + ".bias", {to}));
+    return Op(name, "Gemm", std::move(inputs));
+  }
+
+  ValueId Norm(const std::string& name, ValueId x) {
+    const Shape row = {config_.width};
+    ValueIds inputs = {x, config_.norm_weights ? builder_.Weight(name + ".weight", row)
+                                               : Op(name, "Expand", {Number(1)}, {{"shape", row}})};
+    if (config_.norm_weights && !config_.rms_norm) {
+      inputs.push_back(builder_.Weight(name + ".bias", row));
+    }
+    return Op(name, config_.rms_norm ? "RMSNormalization" : "LayerNormalization", std::move(inputs),
+              {{"epsilon", config_.epsilon}});
+  }
+
+  template <typename Body>
+  ValueId Residual(const std::string& name, ValueId x, const Body& body) {
+    const ValueId result = body(config_.norm_first ? Norm(name + ".norm", x) : x);
+    const ValueId sum = Op(name, "Add", {result, x});
+    return config_.norm_first ? sum : Norm(name + ".norm", sum);
+  }
+
+  // Gives the last node more outputs.
+  ValueIds Outputs(size_t count) {
+    Program& program = builder_.program();
+    Node& node = program.nodes.back();
+    while (node.outputs.size() < count) node.outputs.push_back(program.AddValue(node.name, {}));
+    return node.outputs;
+  }
+
+  ValueIds Project(const std::string& name, ValueId x) {
+    const int64_t width = config_.width;
+    if (config_.fused_qkv) {
+      Op(name, "Split", {Dense(name + ".qkv", x, width, 3 * width, config_.qkv_bias)},
+         {{"axis", 2}});
+      return Outputs(3);
+    }
+    const auto project = [&](const std::string& part, int64_t heads) {
+      const ValueId y = Dense(name + part, x, width, heads * config_.head_size, config_.qkv_bias);
+      if (cos_ == kNoValue || part == ".value") return y;
+      return Op(name + part, "RotaryEmbedding", {y, cos_, sin_}, {{"num_heads", heads}});
+    };
+    return {project(".query", config_.heads), project(".key", config_.kv_heads),
+            project(".value", config_.kv_heads)};
+  }
+
+  ValueId Attend(const std::string& name, ValueId x, int64_t layer) {
+    ValueIds inputs = Project(name, x);
+    inputs.push_back(mask_);
+    Attributes attrs = {{"q_num_heads", config_.heads}, {"kv_num_heads", config_.kv_heads}};
+    if (!config_.encoder) {
+      inputs.insert(inputs.end(), {caches_[2 * layer], caches_[2 * layer + 1]});
+      attrs.Set("is_causal", 1);
+    }
+    if (config_.window > 0) attrs.Set("left_window_size", config_.window - 1);
+    const ValueId mixed = Op(name, "Attention", std::move(inputs), std::move(attrs));
+    if (!config_.encoder) {
+      const ValueIds outputs = Outputs(3);
+      presents_.push_back({fmt::format("present.{}.key", layer), outputs[1]});
+      presents_.push_back({fmt::format("present.{}.value", layer), outputs[2]});
+    }
+    return Dense(name + ".output", mixed, config_.heads * config_.head_size, config_.width,
+                 config_.output_bias);
+  }
+
+  ValueId Activate(const std::string& name, ValueId x) {
+    static const std::map<std::string, std::pair<std::string, Attributes>> known = {
+        {"gelu", {"Gelu", {}}},
+        {"gelu_python", {"Gelu", {}}},
+        {"gelu_new", {"Gelu", {{"approximate", "tanh"}}}},
+        {"gelu_fast", {"Gelu", {{"approximate", "tanh"}}}},
+        {"gelu_accurate", {"Gelu", {{"approximate", "tanh"}}}},
+        {"gelu_pytorch_tanh", {"Gelu", {{"approximate", "tanh"}}}},
+        {"quick_gelu", {"Swish", {{"alpha", 1.702}}}},
+        {"silu", {"Swish", {}}},
+        {"swish", {"Swish", {}}},
+        {"relu", {"Relu", {}}},
+        {"relu6", {"Clip", {{"min", 0.0}, {"max", 6.0}}}},
+        {"leaky_relu", {"LeakyRelu", {}}},
+        {"mish", {"Mish", {}}},
+        {"sigmoid", {"Sigmoid", {}}},
+        {"tanh", {"Tanh", {}}}};
+    if (config_.activation == "relu2") return Op(name, "Pow", {Op(name, "Relu", {x}), Number(2)});
+    const auto entry = known.find(config_.activation);
+    if (entry == known.end()) {
+      BadInput("the activation '{}' is not supported; export the model to ONNX",
+               config_.activation);
+    }
+    return Op(name, entry->second.first, {x}, entry->second.second);
+  }
+
+  ValueId Mlp(const std::string& name, ValueId x) {
+    const auto widen = [&](const char* part) {
+      return Dense(name + part, x, config_.width, config_.mlp_width, config_.mlp_bias);
+    };
+    ValueId inner = Activate(name, widen(config_.gated_mlp ? ".gate" : ".up"));
+    if (config_.gated_mlp) inner = Op(name, "Mul", {inner, widen(".up")});
+    return Dense(name + ".down", inner, config_.mlp_width, config_.width, config_.mlp_bias);
+  }
+
+  void Pool(ValueId x) {
+    builder_.Output("last_hidden_state", x);
+    const ValueId first = Op("pooler", "Gather", {x, Integer(0)}, {{"axis", 1}});
+    builder_.Output(
+        "pooler_output",
+        Op("pooler", "Tanh", {Dense("pooler", first, config_.width, config_.width, true)}));
+  }
+
+  void Predict(ValueId x, ValueId table) {
+    const int64_t width = config_.embedding_width;
+    if (width != config_.width) x = Dense("lm_head.project", x, config_.width, width, false);
+    builder_.Output("logits", config_.tied_head
+                                  ? Op("lm_head", "Gemm", {x, table}, {{"transB", 1}})
+                                  : Dense("lm_head", x, width, config_.vocabulary, false));
+    for (const ProgramOutput& present : presents_) builder_.Output(present.name, present.value);
+  }
+
+  const TransformerConfig& config_;
+  ProgramBuilder builder_;
+  ValueIds caches_;
+  std::vector<ProgramOutput> presents_;
+  ValueId mask_ = kNoValue;
+  ValueId cos_ = kNoValue;
+  ValueId sin_ = kNoValue;
+};
+
+}  // namespace
+
+Program BuildTransformer(const TransformerConfig& config) {
+  return TransformerBuilder(config).Build();
+}
+
+}  // namespace costd

@@ -1,0 +1,59 @@
+#include "runtime/ops/op_context.h"
+#include "runtime/ops/registry.h"
+
+namespace costd {
+namespace {
+
+ValueId NegativeLogLikelihood(OpContext& op, ValueId log_odds) {
+  op.RequireRank(0, 2);
+  Shape points = op.shape(0);
+  points.erase(points.begin() + 1);
+  op.RequireShape(1, points);
+  const std::string reduction = op.Choice("reduction", {"none", "sum", "mean"});
+  const ValueId zero = op.ScalarLike(log_odds, 0);
+  ValueId labels = op.Cast(op.input(1), DType::kI64);
+  ValueId ignored = kNoValue;
+  if (op.attrs().Has("ignore_index")) {
+    ignored = op.Emit("Equal", {labels, op.Integer(op.attrs().Int("ignore_index"))});
+    labels = op.Emit("Where", {ignored, op.Integer(0), labels});
+  }
+  const auto unless_ignored = [&](ValueId x) {
+    return ignored == kNoValue ? x : op.Emit("Where", {ignored, zero, x});
+  };
+  const ValueId picked = op.Emit(
+      "GatherElements", {log_odds, op.Emit("Unsqueeze", {labels}, {{"axes", 1}})}, {{"axis", 1}});
+  ValueId losses = op.Emit("Neg", {op.Reshape(picked, points)});
+  const ValueId weights =
+      op.has(2) ? op.Emit("Gather", {op.input(2), labels}) : op.Filled(op.TypeOf(losses), 1);
+  if (op.has(2)) losses = op.Emit("Mul", {losses, weights});
+  losses = unless_ignored(losses);
+  if (reduction == "none") return losses;
+  const auto sum = [&](ValueId x) { return op.Emit("ReduceSum", {x}, {{"keepdims", 0}}); };
+  return reduction == "sum" ? sum(losses)
+                            : op.Emit("Div", {sum(losses), sum(unless_ignored(weights))});
+}
+
+OpDef Loss(std::string_view name, size_t outputs, ValueIds (*expand)(OpContext&)) {
+  return {.name = name,
+          .min_inputs = 2,
+          .max_inputs = 3,
+          .max_outputs = outputs,
+          .attributes = {{"ignore_index"}, {"reduction", "mean"}},
+          .expand = expand};
+}
+
+}  // namespace
+
+OpDefs LossOps() {
+  return {
+      Loss("NegativeLogLikelihoodLoss", 1,
+           [](OpContext& op) -> ValueIds { return {NegativeLogLikelihood(op, op.input(0))}; }),
+      Loss("SoftmaxCrossEntropyLoss", 2,
+           [](OpContext& op) -> ValueIds {
+             const ValueId log_odds = op.Emit("LogSoftmax", {op.input(0)}, {{"axis", 1}});
+             return {NegativeLogLikelihood(op, log_odds), log_odds};
+           }),
+  };
+}
+
+}  // namespace costd
