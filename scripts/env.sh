@@ -47,16 +47,17 @@ create_conda_env() {
   fi
 }
 
+# create_python_env FOLDER REQUIREMENTS
 create_python_env() {
   "$toolchain/bin/python" -m venv "$1"
-  "$1/bin/python" -m pip install --quiet --requirement "$root/requirements-dev.txt"
+  "$1/bin/python" -m pip install --quiet --requirement "$2"
 }
 
 # Puts pytest, the oracles and the Python linters on PATH.
 use_python_tools() {
   local folder
   folder=$cache/python-$(digest "$root/environment.yml" "$root/requirements-dev.txt")
-  install_once "$folder" create_python_env "$folder"
+  install_once "$folder" create_python_env "$folder" "$root/requirements-dev.txt"
   PATH=$folder/bin:$PATH
 }
 

@@ -22,6 +22,7 @@
 #include "runtime/import/onnx_split.h"
 #include "runtime/import/paddle/weights.h"
 #include "runtime/ir/convert.h"
+#include "runtime/ops/registry.h"
 #include "runtime/passes/pipeline.h"
 #include "server/workload.h"
 
@@ -32,6 +33,16 @@ constexpr size_t kChunkBytes = 1 << 20;
 
 bool IsPaddle(v1::ProgramFormat format) {
   return format == v1::PROGRAM_FORMAT_PADDLE || format == v1::PROGRAM_FORMAT_PADDLE_JSON;
+}
+
+void RequireRepeatable(const Program& program) {
+  for (const Node& node : program.nodes) {
+    if (!GetOp(node.op).random) continue;
+    BadInput(
+        "{} is not supported by `run`: costd draws other numbers than the model's own engine. "
+        "`measure` and `inspect` take it",
+        Describe(node));
+  }
 }
 
 bool IsFinite(DType dtype, std::string_view bytes) {
@@ -120,6 +131,7 @@ class JobRunner {
     input_data_ = std::move(specialized.inputs);
     if (job_.has_measure()) Count(source, specialized.work);
     Program& program = specialized.program;
+    if (job_.has_run()) RequireRepeatable(program);
     RunPasses(program);
     notices_.insert(notices_.end(), program.notices.begin(), program.notices.end());
 

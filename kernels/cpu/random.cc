@@ -7,6 +7,7 @@ namespace costd::cpu {
 
 // Every run gives the same numbers, as a size that they decide is compiled in.
 KernelPtr MakeRandom(const NodeView& op) {
+  RequireF32(op);
   const uint64_t seed = std::stoull(ContentHash(op.node.name).substr(0, 16), nullptr, 16);
   const int64_t count = op.out().type.elements();
   const bool normal = op.attrs().Has("mean");

@@ -166,6 +166,11 @@ class Binder {
 
     const auto fits = [](const Dim& dim, int64_t size) { return dim.size.value_or(size) == size; };
     if (!std::ranges::equal(*input.dims, *shape, fits)) {
+      if (input.sizes_are_hints && input.dims->size() == shape->size()) {
+        notices_.push_back(fmt::format("input '{}' was exported as {}; {} is used as given", name,
+                                       Declared(*input.dims), ToString(*shape)));
+        return shape;
+      }
       BadInput("input '{}' has the shape {}, which {} does not match", name, Declared(*input.dims),
                ToString(*shape));
     }

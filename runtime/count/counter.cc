@@ -35,7 +35,13 @@ Counter::Counter(const Program& source, const std::vector<BoundInput>& inputs,
                  const Evaluator& evaluate)
     : GraphWalker(source, inputs, evaluate),
       symbols_(BoundSymbols(source, inputs)),
-      traffic_(program()) {}
+      traffic_(program()) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const auto fits = [](const Dim& dim, int64_t size) { return dim.size.value_or(size) == size; };
+    const std::optional<std::vector<Dim>>& dims = source.inputs[i].dims;
+    as_declared_ = as_declared_ && (!dims || std::ranges::equal(*dims, inputs[i].type.shape, fits));
+  }
+}
 
 std::vector<NodeVisit> Counter::Run() {
   visits_.reserve(source().nodes.size());
@@ -205,7 +211,7 @@ std::vector<NodeVisit> Counter::Withdraw(size_t mark) {
 
 ValueId Counter::Declared(ValueId written) {
   const auto declared = source().declared.find(written);
-  if (declared == source().declared.end()) return kUntyped;
+  if (!as_declared_ || declared == source().declared.end()) return kUntyped;
   TensorType type{declared->second.dtype};
   for (const Dim& dim : declared->second.dims) {
     if (!dim.size && !symbols_.contains(dim.symbol)) return kUntyped;

@@ -54,6 +54,8 @@ class Counter final : public GraphWalker {
   ValueId Declared(ValueId written);
 
   std::map<std::string, int64_t> symbols_;
+  // Whether the inputs have the sizes that the declared types were worked out for.
+  bool as_declared_ = true;
   Traffic traffic_;
   std::vector<NodeVisit> visits_;
   // Of the op that is being counted.

@@ -56,14 +56,6 @@ Tensor ReadData(const onnx::TensorProto& proto, const TensorType& type) {
 
 }  // namespace
 
-DType RequireOnnxDType(int code) {
-  if (const std::optional<DType> dtype = DTypeFromOnnx(code)) return *dtype;
-  BadInput("the data type {} is not supported",
-           onnx::TensorProto::DataType_IsValid(code)
-               ? std::string(onnx::TensorProto::DataType_Name(code))
-               : std::to_string(code));
-}
-
 Value ReadOnnxTensor(const onnx::TensorProto& proto) {
   Value value{
       .type = {RequireOnnxDType(proto.data_type()), {proto.dims().begin(), proto.dims().end()}},

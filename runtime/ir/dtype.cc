@@ -1,6 +1,7 @@
 #include "runtime/ir/dtype.h"
 
 #include <array>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -57,6 +58,19 @@ std::optional<DType> DTypeFromOnnx(int64_t code) {
     if (facts.onnx_code == code) return facts.dtype;
   }
   return std::nullopt;
+}
+
+DType RequireOnnxDType(int64_t code) {
+  if (const std::optional<DType> dtype = DTypeFromOnnx(code)) return *dtype;
+  static const std::map<int64_t, std::string> names = {{0, "UNDEFINED"},     {8, "STRING"},
+                                                       {14, "COMPLEX64"},    {15, "COMPLEX128"},
+                                                       {17, "FLOAT8E4M3FN"}, {18, "FLOAT8E4M3FNUZ"},
+                                                       {19, "FLOAT8E5M2"},   {20, "FLOAT8E5M2FNUZ"},
+                                                       {21, "UINT4"},        {22, "INT4"},
+                                                       {23, "FLOAT4E2M1"},   {24, "FLOAT8E8M0"},
+                                                       {25, "UINT2"},        {26, "INT2"}};
+  BadInput("the data type {} is not supported",
+           names.contains(code) ? names.at(code) : std::to_string(code));
 }
 
 }  // namespace costd

@@ -48,6 +48,8 @@ int64_t SizeOf(DType dtype);
 
 // ONNX's TensorProto.DataType, which Cast's `to` uses too.
 std::optional<DType> DTypeFromOnnx(int64_t code);
+// Throws, by name, on a type that costd lacks.
+DType RequireOnnxDType(int64_t code);
 int64_t OnnxCode(DType dtype);
 
 inline bool IsHalf(DType dtype) { return dtype == DType::kF16 || dtype == DType::kBF16; }

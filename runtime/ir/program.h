@@ -131,6 +131,8 @@ struct ProgramInput {
   ValueId value = kNoValue;
   // Absent when not even the rank is declared.
   std::optional<std::vector<Dim>> dims;
+  // Paddle runs a model on other sizes than those that it declares, and people rely on that.
+  bool sizes_are_hints = false;
 };
 
 struct ProgramOutput {

@@ -44,8 +44,7 @@ OpDef GatedUnit(std::string_view name, const char* gate, AttributeDef attribute)
 }
 
 ValueIds ExpandDropout(OpContext& op) {
-  const bool training = op.has(2) && op.KnownScalar(2) != 0.0;
-  if (training && !(op.has(1) && op.KnownScalar(1) == 0.0)) {
+  if (op.attrs().Flag("training_mode") && op.attrs().Float("ratio", 0.5) != 0) {
     BadInput("training mode is not supported; export the model in eval mode");
   }
   if (op.output_count() < 2) return {op.input(0)};
@@ -77,7 +76,8 @@ OpDefs ActivationOps() {
       {.name = "Dropout",
        .max_inputs = 3,
        .max_outputs = 2,
-       .attributes = {{"ratio"}, {"seed"}},
+       .attributes = {{"seed"}},
+       .static_inputs = {{1, "ratio"}, {2, "training_mode"}},
        .expand = ExpandDropout},
   };
   for (const char* name :

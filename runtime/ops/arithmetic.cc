@@ -48,11 +48,7 @@ OpDef WithInference(OpDef def, void (*infer)(OpContext&)) {
   return def;
 }
 
-DType CastTarget(const OpContext& op) {
-  const std::optional<DType> dtype = DTypeFromOnnx(op.attrs().Int("to"));
-  if (!dtype) BadInput("ONNX data type {} is not supported", op.attrs().Int("to"));
-  return *dtype;
-}
+DType CastTarget(const OpContext& op) { return RequireOnnxDType(op.attrs().Int("to")); }
 
 void InferBitCast(OpContext& op) {
   const DType dtype = CastTarget(op);

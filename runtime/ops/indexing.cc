@@ -78,7 +78,10 @@ ValueIds ExpandScatter(OpContext& op) {
   };
   const ValueId sums = sum(op.Cast(op.input(0), wide), op.Cast(op.input(2), wide));
   const ValueId counts = sum(op.Filled({wide, op.shape(0)}, 1), op.Filled({wide, op.shape(2)}, 1));
-  return {op.Cast(op.Emit("Div", {sums, counts}), op.dtype(0))};
+  // Integers round down.
+  const ValueId whole =
+      IsFloat(wide) ? sums : op.Emit("Sub", {sums, op.Emit("Mod", {sums, counts})});
+  return {op.Cast(op.Emit("Div", {whole, counts}), op.dtype(0))};
 }
 
 ValueIds ExpandTensorScatter(OpContext& op) {

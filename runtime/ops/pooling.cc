@@ -83,9 +83,8 @@ ValueIds ExpandLpPool(OpContext& op) {
   return {with("Pow", with("Mul", means, static_cast<double>(Product(window.kernel))), 1 / p)};
 }
 
-// As in ONNX's own cases, the indices refer to the smallest shape that pools to the input.
 ValueIds ExpandMaxUnpool(OpContext& op) {
-  op.RequireRank(0, 3, 5);
+  op.RequireRank(0, 3);
   op.RequireShape(1, op.shape(0));
   const Window window = Window::Read(op, op.attrs().IntList("kernel_shape"));
   Shape shape = op.shape(0);
@@ -93,15 +92,11 @@ ValueIds ExpandMaxUnpool(OpContext& op) {
     shape[dim + 2] = CheckedAdd(CheckedMul(shape[dim + 2] - 1, window.strides[dim]),
                                 window.kernel[dim] - window.pad_begin[dim] - window.pad_end[dim]);
   }
-  const Ints asked = op.attrs().IntList("output_shape", shape);
-  if (asked.size() != shape.size()) BadInput("output_shape needs an entry for each dim");
-  Ints pads(shape.size(), 0);
-  for (size_t dim = 0; dim < shape.size(); ++dim)
-    pads.push_back(CheckedAdd(asked[dim], -shape[dim]));
+  shape = op.attrs().IntList("output_shape", shape);
   const ValueId flat =
       op.Emit("ScatterElements", {op.Filled({op.dtype(0), {Product(shape)}}, 0),
                                   op.Reshape(op.input(1), {-1}), op.Reshape(op.input(0), {-1})});
-  return {op.Emit("Pad", {op.Reshape(flat, shape)}, {{"pads", pads}})};
+  return {op.Reshape(flat, shape)};
 }
 
 void InferPool(OpContext& op) {

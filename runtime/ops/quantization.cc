@@ -13,9 +13,7 @@ bool IsShort(DType dtype) { return IsInteger(dtype) && SizeOf(dtype) <= 2; }
 
 DType AskedType(const OpContext& op, DType fallback) {
   const int64_t code = op.attrs().Int("output_dtype");
-  const std::optional<DType> dtype = code == 0 ? fallback : DTypeFromOnnx(code);
-  if (!dtype) BadInput("ONNX data type {} is not supported", code);
-  return *dtype;
+  return code == 0 ? fallback : RequireOnnxDType(code);
 }
 
 // A scale or a zero point, so that it broadcasts against the first input.

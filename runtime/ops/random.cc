@@ -6,14 +6,12 @@ namespace {
 
 void InferRandom(OpContext& op) {
   Attributes& attrs = op.attrs();
-  if (attrs.Has("seed")) {
-    BadInput("the attribute 'seed' is not supported: costd's generator gives other numbers");
-  }
+
   const bool like = op.node().op.ends_with("Like");
   const int64_t dtype = attrs.Int("dtype", OnnxCode(like ? op.dtype(0) : DType::kF32));
-  if (dtype != OnnxCode(DType::kF32)) BadInput("random numbers are only supported in f32");
-  op.Output({DType::kF32, like ? op.shape(0) : attrs.IntList("shape")});
+  op.Output({RequireOnnxDType(dtype), like ? op.shape(0) : attrs.IntList("shape")});
   attrs.Erase("dtype");
+  attrs.Erase("seed");
   attrs.Erase("shape");
   op.node().inputs.clear();
   // The kernel seeds itself from the name, and each trip of a loop needs other numbers.

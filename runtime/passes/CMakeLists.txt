@@ -1,5 +1,5 @@
 costd_library(costd_passes
   SOURCES seed_ranges.cc pipeline.cc verify.cc rewriter.cc
           choose_layouts.cc cleanup.cc fold_batch_norm.cc fuse_activations.cc fuse_norms.cc
-          fuse_producers.cc fuse_quantized.cc widen_halves.cc
+          fuse_log_softmax.cc fuse_producers.cc fuse_quantized.cc widen_halves.cc
   PUBLIC costd_ops)

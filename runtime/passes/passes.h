@@ -27,6 +27,9 @@ void FuseQuantized(Program& program);
 // Recognises layer norm and RMS norm where they are spelt out.
 void FuseNorms(Program& program);
 
+// Recognises LogSoftmax where it is spelt out. Its kernel also keeps the digits of a result near 0.
+void FuseLogSoftmax(Program& program);
+
 // Recognises GELU (both forms), Swish and HardSwish, however their factors are grouped.
 void FuseActivations(Program& program);
 

@@ -16,6 +16,7 @@ std::span<const Pass> StandardPipeline() {
       {"fold-constants", FoldConstants},
       {"fuse-quantized", FuseQuantized},
       {"fuse-norms", FuseNorms},
+      {"fuse-log-softmax", FuseLogSoftmax},
       {"fuse-activations", FuseActivations},
       {"fold-batch-norm", FoldBatchNorm},
       {"fuse-into-producers", FuseIntoProducers},

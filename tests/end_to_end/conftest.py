@@ -24,6 +24,20 @@ def daemon(tmp_path):
 
 
 @pytest.fixture(scope="session")
+def hugging_face():
+    """Downloads one file of a model."""
+    from huggingface_hub import hf_hub_download
+
+    def download(model, name):
+        try:
+            return Path(hf_hub_download(model, name))
+        except Exception as error:
+            pytest.skip(f"cannot download {model} from Hugging Face: {error}")
+
+    return download
+
+
+@pytest.fixture(scope="session")
 def test_data():
     folder = os.environ.get("COSTD_TEST_DATA")
     if not folder or not Path(folder, "models").is_dir():

@@ -18,6 +18,16 @@ BIN = Path(os.environ.get("COSTD_BIN", ROOT / "build/bin"))
 QUICK = ("--budget", "0.02")
 
 
+def with_numbers(reply, key=""):
+    """Protobuf's JSON has 64-bit integers as text."""
+    if isinstance(reply, dict):
+        return {name: with_numbers(value, name) for name, value in reply.items()}
+    if isinstance(reply, list):
+        return [with_numbers(value, key) for value in reply]
+    counts = r"macs|flops|shape|executions|imported|.*bytes|.*_count"
+    return int(reply) if re.fullmatch(counts, key) else reply
+
+
 class Costctl:
     """costctl, with a store or a server, and a folder to work in."""
 
@@ -41,6 +51,10 @@ class Costctl:
 
     def measure(self, model, *flags):
         return self.json("measure", model, *QUICK, *flags)
+
+    def inspect(self, model, *flags):
+        """The reply, with its counts and sizes as numbers."""
+        return with_numbers(self.json("inspect", model, *flags))
 
     def error(self, *args, status=2):
         """The message of a command that must fail, and print no result."""
@@ -134,6 +148,16 @@ def make_model(nodes, inputs, weights=None, outputs=("y",), opset=20):
         [numpy_helper.from_array(np.asarray(a), name) for name, a in (weights or {}).items()],
     )
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
+
+
+def subgraph(nodes, inputs="", outputs="t", weights=None):
+    """A branch or a body. Inputs and outputs are names joined by commas."""
+
+    def declare(names):
+        return [helper.make_empty_tensor_value_info(name) for name in names.split(",") if name]
+
+    tensors = [numpy_helper.from_array(np.asarray(a), name) for name, a in (weights or {}).items()]
+    return helper.make_graph(nodes, "block", declare(inputs), declare(outputs), tensors)
 
 
 def save(model, path):

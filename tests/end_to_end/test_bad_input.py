@@ -62,7 +62,7 @@ def refused(request, costctl):
 def test_files_that_are_no_model(refused, tmp_path):
     refused(tmp_path / "absent.onnx", ["absent.onnx", "no such file"])
     refused("resnet51", "the built-ins are demo and resnet50")
-    refused(tmp_path, "this is a folder")
+    refused(tmp_path, "this folder has no")
     refused(b"", "the file is empty")
     refused(b"Dear reader,\nthis is prose.", "not an ONNX model")
     refused(b"PK\x03\x04" + bytes(100), "PyTorch checkpoint")
@@ -77,7 +77,7 @@ def test_json_that_is_no_program(refused, tmp_path):
         '{"hidden_size": 768}': "not a costd.v1.Program",
         '{"weights": [{"name": "w", "shape": [2], "values": [1, null]}]}': "a list holds null",
         '{"inputs": [{"name": "x", "shape": [1.5]}]}': "1.5 is not a size",
-        "[" * 100_000: "nested more than 32 deep",
+        "[" * 100_000: "nested more than 64 deep",
     }.items():
         path.write_text(text)
         refused(path, words)
@@ -131,10 +131,9 @@ def test_control_flow_that_cannot_be_resolved(refused):
     body = helper.make_graph([], "b", [*map(declare, "icv")], [*map(declare, "cv")])
     endless = [node("Loop", ",,x", body=body)]
     refused(make_model(endless, {"x": (2,)}), "over 1000000 nodes")
-    refused(
-        make_model([node("Loop", "n,,x", body=body)], {"x": (2,), "n": np.array(3)}),
-        "add --input n=",
-    )
+    forever = [node("Loop", ",go,x", body=body)]
+    refused(make_model(forever, {"x": (2,), "go": np.array(True)}), "over 1000000 nodes")
+    refused(make_model([node("Expand", "x,n")], {"x": (2,), "n": np.array([3])}), "add --input n=")
     split = node("SplitToSequence", "x")
     split.attribute.add(name="split", type=onnx.AttributeProto.INTS)
     refused(make_model([split], {"x": (2,)}), "'split' must be one integer")

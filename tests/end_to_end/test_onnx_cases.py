@@ -1,12 +1,17 @@
-"""The node tests that ship with ONNX. Each passes, or is refused for a documented reason."""
+"""All of ONNX's node cases in the default domain that take and give numeric tensors.
 
+Each one passes, or is refused by name for a reason that docs/ops.md states. What is refused is
+decided here in advance, so a case cannot slip from one side to the other.
+"""
+
+import json
 import re
 import warnings
 
 import numpy as np
 import onnx
 import pytest
-from onnx import numpy_helper
+from onnx import TensorProto, numpy_helper
 from onnx.backend.test.case import node as node_cases
 
 from harness import ROOT, onnx_runtime, save
@@ -14,19 +19,20 @@ from harness import ROOT, onnx_runtime, save
 SUPPORTED_OPS = set(
     re.findall(r"^\| ([A-Z]\w+) \|", (ROOT / "docs/ops.md").read_text(), re.MULTILINE)
 )
-DTYPES = {np.dtype(code) for code in "f2 f4 f8 i1 i2 i4 i8 u1 u2 u4 u8 b1".split()}  # noqa: SIM905
-BFLOAT16 = onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.BFLOAT16)
+# The importer turns these into other things.
+READ_OPS = SUPPORTED_OPS | {"Constant", "Scatter", "Upsample"}
+BFLOAT16 = onnx.helper.tensor_dtype_to_np_dtype(TensorProto.BFLOAT16)
+DTYPES = {np.dtype(code) for code in "f2 f4 f8 i1 i2 i4 i8 u1 u2 u4 u8 b1".split()} | {BFLOAT16}  # noqa: SIM905
 
-# The limits that docs/ops.md states: by op, what the refusal says.
+# By case, what the refusal says.
 LIMITS = {
-    "Attention": "it has 7 inputs|it has 4 outputs|attribute '(left|right)_window_size'",
-    "BatchNormalization": "it has 3 outputs",
-    "Dropout": "training mode is not supported",
-    "Einsum": "a repeated index is not supported|MatMul is not supported in (f64|i)",
-    "MaxPool": "it has 2 outputs",
-    "Resize": "tf_crop_and_resize' is not supported",
-    "ScatterElements": "reduction 'mean' is not supported",
-    "ScatterND": "reduction 'mean' is not supported",
+    r"test_bernoulli.*_expanded": r"\(RandomUniformLike\) is not supported by `run`",
+    r"test_(attention_local_window_gqa_rank4_mask|flexattention_double)_expanded.*": (
+        "Softmax is not supported in f64"
+    ),
+    r"test_groupedmatmul_float64.*": "GroupedMatMul is not supported in f64",
+    r"test_scan_sum": r"\(Scan\): opset 8 is too old",
+    r"test_training_dropout(_default)?(_mask)?": r"\(Dropout\).*training mode is not supported",
 }
 # This case counts what ceil_mode adds as padding. PyTorch and ONNX Runtime don't, and nor do we.
 CHECKED_AGAINST_ONNX_RUNTIME = {
@@ -34,55 +40,105 @@ CHECKED_AGAINST_ONNX_RUNTIME = {
 }
 
 
+# These expect NumPy's f32 rounding error, 2e-7, where the result is 0. They are checked in f64.
+CHECKED_IN_DOUBLES = {"test_dft_inverse", "test_dft_inverse_opset19"}
+
+
+def inverse_dft_in_doubles(x):
+    y = np.fft.ifft(x[..., 0].astype("f8") + 1j * x[..., 1].astype("f8"), axis=1)
+    return np.stack([y.real, y.imag], -1).astype("f4")
+
+
 def as_array(value):
-    return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
+    return numpy_helper.to_array(value) if isinstance(value, TensorProto) else np.asarray(value)
+
+
+def all_nodes(graph):
+    for node in graph.node:
+        yield node
+        for attribute in node.attribute:
+            yield from all_nodes(attribute.g) if attribute.HasField("g") else ()
 
 
 def is_in_scope(case):
-    values = [as_array(value) for side in case.data_sets[0] for value in side]
-    return (
-        all(node.op_type in SUPPORTED_OPS and not node.domain for node in case.model.graph.node)
-        and all(value.type.HasField("tensor_type") for value in case.model.graph.input)
-        and all(getattr(value, "dtype", object) in {*DTYPES, BFLOAT16} for value in values)
+    graph = case.model.graph
+    return all(node.domain in ("", "ai.onnx") for node in all_nodes(graph)) and all(
+        value.type.HasField("tensor_type")
+        and value.type.tensor_type.elem_type != TensorProto.STRING
+        for value in (*graph.input, *graph.output)
     )
+
+
+def expected_refusal(case):
+    """A pattern for the error, or None if the case must pass."""
+    graph = case.model.graph
+    codes = {value.type.tensor_type.elem_type for value in (*graph.input, *graph.output)}
+    odd = {code for code in codes if onnx.helper.tensor_dtype_to_np_dtype(code) not in DTYPES}
+    if odd:
+        names = "|".join(TensorProto.DataType.Name(code) for code in odd)
+        return rf"data type ({names}) is not supported"
+    if unknown := {node.op_type for node in all_nodes(graph)} - READ_OPS:
+        return f"unsupported ops: {min(unknown)}"
+    return next((says for name, says in LIMITS.items() if re.fullmatch(name, case.name)), None)
 
 
 with warnings.catch_warnings(action="ignore"):
     CASES = [case for case in node_cases.collect_testcases(None) if is_in_scope(case)]
 
 
+def test_at_least_85_percent_must_pass():
+    passing = sum(expected_refusal(case) is None for case in CASES)
+    assert passing >= 0.85 * len(CASES)
+    assert f"{passing:,} of {len(CASES):,}" in (ROOT / "docs/ops.md").read_text()
+
+
 def test_every_op_has_a_case():
-    tested = {node.op_type for case in CASES for node in case.model.graph.node}
-    # ONNX's cases for sequences take them as inputs or outputs; test_graph_forms.py has ours.
-    assert {op for op in SUPPORTED_OPS - tested if "Sequence" not in op} == set()
+    tested = {
+        node.op_type
+        for case in CASES
+        if expected_refusal(case) is None
+        for node in all_nodes(case.model.graph)
+    }
+    # test_graph_forms.py has our own cases for these.
+    assert {op for op in SUPPORTED_OPS - tested if not re.search("Sequence|Random", op)} == set()
+
+
+def input_flags(costctl, feed):
+    """A file of a type that NumPy lacks cannot be written. The model is refused before it is read."""
+    return costctl.input_flags({name: x for name, x in feed.items() if x.dtype in DTYPES})
+
+
+def assert_matches(ours, theirs, case):
+    assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
+    if theirs.dtype.kind in "iub":
+        np.testing.assert_array_equal(ours, theirs)
+        return
+    # The expected halves were rounded at every step, and ours once.
+    rtol = max(case.rtol, {BFLOAT16: 2**-6, np.dtype("f2"): 2**-9}.get(theirs.dtype, 0))
+    np.testing.assert_allclose(ours.astype("f8"), theirs.astype("f8"), rtol, case.atol)
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_case(case, costctl, tmp_path):
-    graph = case.model.graph
-    inputs, expected = (
-        [np.asarray(as_array(value)) for value in side] for side in case.data_sets[0]
-    )
-    feed = {value.name: array for value, array in zip(graph.input, inputs, strict=True)}
+    inputs, expected = ([as_array(value) for value in side] for side in case.data_sets[0])
+    feed = {value.name: array for value, array in zip(case.model.graph.input, inputs, strict=True)}
     model = save(case.model, tmp_path / "model.onnx")
-    if case.name in CHECKED_AGAINST_ONNX_RUNTIME:
-        expected = onnx_runtime(model, feed)
-    result = costctl(
-        "run", model, "--output-dir", tmp_path, *costctl.input_flags(feed), status=None
-    )
-    if result.returncode != 0:
-        limits = [LIMITS[node.op_type] for node in graph.node if node.op_type in LIMITS]
-        assert result.returncode == 2, result.stderr
-        assert any(re.search(limit, result.stderr) for limit in limits), result.stderr
+    flags = input_flags(costctl, feed)
+    if refusal := expected_refusal(case):
+        assert re.search(refusal, costctl.error("run", model, "--output-dir", tmp_path, *flags))
         return
 
+    if case.name in CHECKED_AGAINST_ONNX_RUNTIME:
+        expected = onnx_runtime(model, feed)
+    if case.name in CHECKED_IN_DOUBLES:
+        expected = [inverse_dft_in_doubles(inputs[0])]
+    costctl("run", model, "--output-dir", tmp_path, *flags)
     for index, theirs in enumerate(expected):
         ours = np.load(tmp_path / f"output_{index}.npy")
-        ours = ours.view(BFLOAT16) if ours.dtype.kind == "V" else ours
-        assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
-        if theirs.dtype.kind in "iub":
-            np.testing.assert_array_equal(ours, theirs)
-            continue
-        # The expected halves were rounded at every step, and ours once.
-        rtol = max(case.rtol, {BFLOAT16: 2**-6, np.dtype("f2"): 2**-9}.get(theirs.dtype, 0))
-        np.testing.assert_allclose(ours.astype("f8"), theirs.astype("f8"), rtol, case.atol)
+        assert_matches(ours.view(BFLOAT16) if ours.dtype.kind == "V" else ours, theirs, case)
+
+    # Counting, which runs nothing, must arrive at the same shapes.
+    counted = json.loads(costctl("inspect", model, *flags, "--json").stdout)
+    if counted["bound"] == "BOUND_EXACT":
+        shapes = [tuple(map(int, output["shape"])) for output in counted["outputs"]]
+        assert shapes == [theirs.shape for theirs in expected]

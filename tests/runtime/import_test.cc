@@ -82,7 +82,7 @@ TEST(Import, ARecursiveFunctionIsRefused) {
   function.add_input("x");
   function.add_output("y");
   *function.add_node() = model.graph().node(0);
-  EXPECT_THAT([&] { Import(model.SerializeAsString()); }, FailsWith("local functions"));
+  EXPECT_THAT([&] { Import(model.SerializeAsString()); }, FailsWith("call itself"));
 }
 
 TEST(Import, DamagedFilesCompileOrGiveAUsersError) {

@@ -41,7 +41,7 @@ ValueId Graph::AddInput(const std::string& name, const DeclaredType& type, int64
     BadInput("the input '{}' needs a name of its own", name);
   }
   const ValueId id = program_.AddValue(ValidUtf8(name), {type.dtype, {}});
-  inputs_.emplace(position, ProgramInput{id, type.dims});
+  inputs_.emplace(position, ProgramInput{.value = id, .dims = type.dims, .sizes_are_hints = true});
   return id;
 }
 

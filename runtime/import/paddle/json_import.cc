@@ -146,7 +146,10 @@ class JsonImporter {
     WrittenOp op{.type = KindOf(json)};
     if (op.type == "p") {
       const auto name = json.at("A").at(3).get<std::string>();
-      Define(json.at("O"), {graph_.AddWeight(name, RequireType(json.at("O"), name))});
+      // An RNN's dropout state is declared as a weight, but neither saved nor needed.
+      const bool saved = name.find("__non_persistable") == std::string::npos;
+      Define(json.at("O"), saved ? ValueIds{graph_.AddWeight(name, RequireType(json.at("O"), name))}
+                                 : ValueIds{});
       return;
     }
     for (const Json& attribute : ListAt(json, "A")) {

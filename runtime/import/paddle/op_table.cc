@@ -20,7 +20,7 @@ std::vector<OpSpelling> Spellings() {
       {"argmax", "arg_max", "X axis="},
       {"argmin", "arg_min", "X axis="},
       {"assign", "assign share_data"},
-      {"assign_value", "", "",
+      {"assign_value", "", "-Overwritten",
        "fp32_values>values int32_values>values int64_values>values bool_values>values"},
       {"batch_norm", "batch_norm sync_batch_norm", "X Mean Variance Scale Bias -MomentumTensor",
        kLayout, "Y"},

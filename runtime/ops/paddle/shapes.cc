@@ -9,13 +9,12 @@ namespace {
 
 // An attribute's numbers, without a trip through double for integers.
 ValueId Numbers(OpContext& op, std::string_view name, const Shape& shape, DType fallback) {
-  const std::optional<DType> dtype = DTypeFromOnnx(op.attrs().Int("dtype", OnnxCode(fallback)));
-  if (!dtype) BadInput("its data type is not supported");
+  const DType dtype = RequireOnnxDType(op.attrs().Int("dtype", OnnxCode(fallback)));
   const Floats numbers = op.attrs().FloatList(name);
   const Attribute& value = op.attrs().entries().find(name)->second;
   const bool whole = std::holds_alternative<int64_t>(value) || std::holds_alternative<Ints>(value);
-  return op.Constant(whole ? Tensor::FromInts({*dtype, shape}, op.attrs().IntList(name))
-                           : Tensor::FromDoubles({*dtype, shape}, numbers));
+  return op.Constant(whole ? Tensor::FromInts({dtype, shape}, op.attrs().IntList(name))
+                           : Tensor::FromDoubles({dtype, shape}, numbers));
 }
 
 ValueId Full(OpContext& op) {
