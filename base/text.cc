@@ -38,8 +38,10 @@ std::string Scaled(double value, std::initializer_list<std::string_view> units) 
 }  // namespace
 
 std::string ValidUtf8(std::string_view text) {
-  std::string valid;
-  while (!text.empty()) {
+  const auto is_ascii = [](char letter) { return static_cast<unsigned char>(letter) < 0x80; };
+  const size_t plain = std::ranges::find_if_not(text, is_ascii) - text.begin();
+  std::string valid(text.substr(0, plain));
+  for (text.remove_prefix(plain); !text.empty();) {
     const size_t length = SequenceLength(text);
     valid += length == 0 ? "\uFFFD" : text.substr(0, length);
     text.remove_prefix(std::max<size_t>(length, 1));

@@ -1,10 +1,11 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 namespace costd {
@@ -30,10 +31,11 @@ std::string FormatMicroseconds(double microseconds);
 // Hands out names that differ from all earlier ones: "a", "a#2", "a#3".
 class UniqueNames {
  public:
+  void Reserve(size_t count) { uses_.reserve(count); }
   std::string Claim(const std::string& wanted);
 
  private:
-  std::unordered_map<std::string, int> uses_;
+  absl::flat_hash_map<std::string, int> uses_;
 };
 
 }  // namespace costd

@@ -1,13 +1,12 @@
 #include "client/costctl/commands.h"
 
-#include <google/protobuf/json/json.h>
-
 #include <deque>
 #include <iostream>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "client/costctl/inspection_text.h"
+#include "client/costctl/json_text.h"
 #include "client/costctl/listings.h"
 #include "client/costctl/progress_line.h"
 #include "client/costctl/report_text.h"
@@ -21,17 +20,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void Print(const CommandFlags& flags, const google::protobuf::Message& reply, std::string text) {
-  if (flags.json) {
-    google::protobuf::json::PrintOptions options;
-    options.add_whitespace = true;
-    options.always_print_fields_with_no_presence = true;
-    options.preserve_proto_field_names = true;
-    text.clear();
-    const auto status = google::protobuf::json::MessageToJsonString(reply, &text, options);
-    if (!status.ok()) Fail(ErrorKind::kInternal, "cannot print the reply: {}", status.message());
-  }
-  if (!(std::cout << text << std::flush)) FailOnFile("write", "standard output");
+void FinishOutput() {
+  if (!(std::cout << std::flush)) FailOnFile("write", "standard output");
+}
+
+void Print(const CommandFlags& flags, const google::protobuf::Message& reply,
+           const std::string& text) {
+  std::cout << (flags.json ? JsonText(reply) : text);
+  FinishOutput();
 }
 
 void PrintNotices(const google::protobuf::RepeatedPtrField<std::string>& notices) {
@@ -89,10 +85,14 @@ void InspectCommand(Client& client, const CommandFlags& flags) {
   *request.mutable_workload() = UploadWorkload(client, flags.model, Weights::kShapeConstants);
   request.set_scope_depth(flags.scope_depth);
   if (!flags.json) request.set_dearest_ops(static_cast<int>(flags.top));
-  const v1::Inspection inspection = client.Inspect(request);
+  v1::Inspection inspection = client.Inspect(request);
   PrintNotices(inspection.notices());
-  Print(flags, inspection,
-        flags.json ? "" : InspectionText(ModelName(flags.model.model), inspection, flags.top));
+  if (flags.json) {
+    WriteJson(inspection, std::cout);
+  } else {
+    std::cout << InspectionText(ModelName(flags.model.model), inspection, flags.top);
+  }
+  FinishOutput();
 }
 
 void MeasureCommand(Client& client, const CommandFlags& flags) {

@@ -36,51 +36,55 @@ std::string Declared(const std::vector<Dim>& dims) {
 class Steering {
  public:
   explicit Steering(const Program& program)
-      : sources_(program.values.size()), steers_(program.values.size()) {
-    Link(program.nodes);
+      : makers_(program.values.size()), steers_(program.values.size()) {
+    Index(program.nodes);
+    std::set<const Node*> followed;
     while (!pending_.empty()) {
       const ValueId id = pending_.back();
       pending_.pop_back();
       if (id == kNoValue || steers_[id]) continue;
       steers_[id] = true;
-      pending_.insert(pending_.end(), sources_[id].begin(), sources_[id].end());
+      if (makers_[id] != nullptr && followed.insert(makers_[id]).second) AddSources(*makers_[id]);
     }
   }
 
   bool Steers(ValueId id) const { return steers_[id]; }
 
  private:
-  void Link(const std::vector<Node>& nodes) {
+  void Index(const std::vector<Node>& nodes) {
     for (const Node& node : nodes) {
       const OpDef* def = FindWrittenOp(node.op);
       if (def == nullptr) continue;
-      ValueIds read(node.inputs.begin(),
-                    node.inputs.begin() + static_cast<int64_t>(std::min(
-                                              node.inputs.size(), def->first_type_only_input)));
-      if (def->sized_by_data) pending_.insert(pending_.end(), read.begin(), read.end());
+      if (def->sized_by_data) AddSources(node);
       for (const StaticInput& input : def->static_inputs) {
         if (node.HasInput(input.index)) pending_.push_back(node.inputs[input.index]);
       }
-      // Whatever goes into a block, or comes out of one, may reach any of these.
-      ValueIds written = node.outputs;
+      SetMaker(node.outputs, node);
       for (const Block& block : node.blocks) {
-        Link(block.nodes);
-        read.insert(read.end(), block.outputs.begin(), block.outputs.end());
-        written.insert(written.end(), block.inputs.begin(), block.inputs.end());
+        Index(block.nodes);
+        SetMaker(block.inputs, node);
         if (node.op == "Loop" && node.HasInput(1) && !block.outputs.empty()) {
           pending_.push_back(block.outputs[0]);
         }
       }
-      // Through one hub, so that a wide node takes no quadratic room.
-      for (const ValueId id : written) {
-        if (id != kNoValue) sources_[id] = {static_cast<ValueId>(sources_.size())};
-      }
-      sources_.push_back(std::move(read));
-      steers_.push_back(false);
     }
   }
 
-  std::vector<ValueIds> sources_;
+  void SetMaker(const ValueIds& ids, const Node& node) {
+    for (const ValueId id : ids) {
+      if (id != kNoValue) makers_[id] = &node;
+    }
+  }
+
+  // Whatever goes into a block, or comes out of one, may reach any input or output of it.
+  void AddSources(const Node& node) {
+    const size_t read = std::min(node.inputs.size(), GetOp(node.op).first_type_only_input);
+    std::copy_n(node.inputs.begin(), read, std::back_inserter(pending_));
+    for (const Block& block : node.blocks)
+      std::ranges::copy(block.outputs, std::back_inserter(pending_));
+  }
+
+  std::vector<const Node*> makers_;
   std::vector<bool> steers_;
   ValueIds pending_;
 };

@@ -12,48 +12,58 @@
 namespace costd {
 namespace {
 
-using Rows = std::unordered_map<const Node*, NodeCount>;
-
 std::optional<TensorType> TypeOf(const Program& program, ValueId id) {
   if (id == kNoValue || id == kUntyped || program.values[id].items) return std::nullopt;
   return program.type(id);
 }
 
-std::string WhyUnpriced(Caveat caveat) {
+std::string_view WhyUnpriced(Caveat caveat) {
   if (caveat == Caveat::kUnknownOp) return "unknown op";
   if (caveat == Caveat::kUnknownInput) return "the shape of an input is unknown";
   return caveat == Caveat::kShapeFromData ? "data decides its shape" : "";
 }
 
-Rows AddUpVisits(const Program& program, const std::vector<NodeVisit>& visits) {
-  Rows rows(visits.size());
-  for (const NodeVisit& visit : visits) {
-    NodeCount& row = rows[visit.node];
-    if (row.executions == 0 && !visit.outputs.empty())
-      row.output = TypeOf(program, visit.outputs[0]);
-    row.executions = CheckedAdd(row.executions, visit.times);
-    row.tally +=
-        {{CheckedMul(visit.work.macs, visit.times), CheckedMul(visit.work.flops, visit.times)},
-         CheckedMul(visit.bytes, visit.times)};
-    if (row.unpriced.empty()) row.unpriced = WhyUnpriced(visit.caveat);
-  }
-  return rows;
+void AddVisit(const Program& program, const NodeVisit& visit, NodeCount& row) {
+  if (row.executions == 0 && !visit.outputs.empty()) row.output = TypeOf(program, visit.outputs[0]);
+  row.executions = CheckedAdd(row.executions, visit.times);
+  row.tally +=
+      {{CheckedMul(visit.work.macs, visit.times), CheckedMul(visit.work.flops, visit.times)},
+       CheckedMul(visit.bytes, visit.times)};
+  if (row.unpriced.empty()) row.unpriced = WhyUnpriced(visit.caveat);
 }
 
-// Returns the parameters of the nodes that never run; their owner's row takes them.
-Tally ListRows(const std::vector<Node>& nodes, Rows& rows, Parameters& parameters,
-               std::vector<NodeCount>& listed) {
-  Tally orphans;
-  for (const Node& node : nodes) {
-    const auto row = rows.find(&node);
-    const size_t index = listed.size();
-    if (row != rows.end()) listed.emplace_back(std::move(row->second)).node = &node;
-    Tally own = parameters.TakeFor(node);
-    for (const Block& block : node.blocks) own += ListRows(block.nodes, rows, parameters, listed);
-    (row != rows.end() ? listed[index].tally : orphans) += own;
+// Adds up each node's visits, and lists the nodes in the order written.
+class RowLister {
+ public:
+  RowLister(const Program& typed, const std::vector<NodeVisit>& visits, Parameters& parameters)
+      : typed_(typed), parameters_(parameters) {
+    by_node_.reserve(visits.size());
+    for (const NodeVisit& visit : visits) by_node_.emplace_back(visit.node, &visit);
+    if (!std::ranges::is_sorted(by_node_)) std::ranges::sort(by_node_);
   }
-  return orphans;
-}
+
+  // Returns the parameters of the nodes that never run; their owner's row takes them.
+  Tally List(const std::vector<Node>& nodes, std::vector<NodeCount>& rows) {
+    Tally orphans;
+    for (const Node& node : nodes) {
+      const auto visits = std::ranges::equal_range(by_node_, &node, {}, &Entry::first);
+      const size_t index = rows.size();
+      if (!visits.empty()) rows.push_back({&node});
+      for (const Entry& entry : visits) AddVisit(typed_, *entry.second, rows.back());
+      Tally own = parameters_.TakeFor(node);
+      for (const Block& block : node.blocks) own += List(block.nodes, rows);
+      (visits.empty() ? orphans : rows[index].tally) += own;
+    }
+    return orphans;
+  }
+
+ private:
+  using Entry = std::pair<const Node*, const NodeVisit*>;
+
+  const Program& typed_;
+  Parameters& parameters_;
+  std::vector<Entry> by_node_;
+};
 
 int64_t PeakBytes(Counter& counter, const std::vector<NodeVisit>& visits, const ValueIds& outputs) {
   PeakMemory memory(counter.program(), counter.traffic());
@@ -130,11 +140,11 @@ ProgramCount CountProgram(const Program& source, const std::vector<BoundInput>& 
                           const Evaluator& evaluate) {
   Counter counter(source, inputs, evaluate);
   const std::vector<NodeVisit> visits = counter.Run();
-  Rows rows = AddUpVisits(counter.program(), visits);
+
   ProgramCount count;
-  count.nodes.reserve(rows.size());
+  count.nodes.reserve(source.nodes.size());
   Parameters parameters(source);
-  count.total = ListRows(source.nodes, rows, parameters, count.nodes);
+  count.total = RowLister(counter.program(), visits, parameters).List(source.nodes, count.nodes);
   for (const NodeCount& row : count.nodes) count.total += row.tally;
   ValueIds outputs;
   for (const ProgramOutput& output : source.outputs) {

@@ -24,7 +24,7 @@ struct NodeCount {
   // Its first output on its first run, where that is known.
   std::optional<TensorType> output;
   // Why it has no counts, or empty.
-  std::string unpriced;
+  std::string_view unpriced;
 };
 
 struct ProgramCount {

@@ -94,12 +94,12 @@ void Counter::CountOp(NodeVisit& visit) {
     visit.caveat = Caveat::kShapeFromData;
     return;
   }
-  ValueIds wanted;
-  for (size_t i = 0; i < std::min(visit.outputs.size(), visit.node->outputs.size()); ++i) {
-    if (visit.node->outputs[i] != kNoValue) wanted.push_back(visit.outputs[i]);
+  visit.outputs.resize(visit.node->outputs.size(), kNoValue);
+  for (size_t i = 0; i < visit.outputs.size(); ++i) {
+    if (visit.node->outputs[i] == kNoValue) visit.outputs[i] = kNoValue;
   }
   visit.work = work_;
-  visit.bytes = traffic_.Bytes(visit.inputs, wanted);
+  visit.bytes = traffic_.Bytes(visit.inputs, visit.outputs);
   if (trimmed_) visit.caveat = Caveat::kSizeFromData;
 }
 

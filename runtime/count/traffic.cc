@@ -26,7 +26,7 @@ void Traffic::AddPiece(const OpDef& def, const Node& piece) {
 }
 
 int64_t Traffic::Bytes(const ValueIds& inputs, const ValueIds& outputs) const {
-  const ValueIds sources = Roots(inputs);
+  const FewIds sources = Roots(inputs);
   int64_t bytes = 0;
   for (const ValueId root : sources) {
     if (read_.contains(root)) bytes = CheckedAdd(bytes, read_.at(root));
@@ -46,8 +46,8 @@ bool Traffic::IsConstant(ValueId id) const {
   return program_.values[id].constant || (id < std::ssize(facts_) && facts_[id].constant);
 }
 
-ValueIds Traffic::Roots(const ValueIds& ids) const {
-  ValueIds roots;
+Traffic::FewIds Traffic::Roots(const ValueIds& ids) const {
+  FewIds roots;
   for (const ValueId id : ids) {
     if (id < 0) continue;
     if (const std::optional<ValueIds>& items = program_.values[id].items) {

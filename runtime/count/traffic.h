@@ -1,5 +1,8 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/inlined_vector.h>
+
 #include "runtime/ops/op_def.h"
 
 namespace costd {
@@ -8,6 +11,8 @@ namespace costd {
 // pieces pass among themselves is not counted: that depends on the kernel, not on the graph.
 class Traffic {
  public:
+  using FewIds = absl::InlinedVector<ValueId, 8>;
+
   explicit Traffic(const Program& program) : program_(program) {}
 
   void StartNode() { read_.clear(); }
@@ -19,7 +24,7 @@ class Traffic {
   // Whether `id` follows from constants alone, and so is the same in every run.
   bool IsConstant(ValueId id) const;
   // The roots of some values and of the items of sequences among them, sorted and distinct.
-  ValueIds Roots(const ValueIds& ids) const;
+  FewIds Roots(const ValueIds& ids) const;
 
  private:
   struct Fact {
@@ -30,7 +35,7 @@ class Traffic {
   const Program& program_;
   std::vector<Fact> facts_;
   // By root, for the current node.
-  std::unordered_map<ValueId, int64_t> read_;
+  absl::flat_hash_map<ValueId, int64_t> read_;
 };
 
 }  // namespace costd

@@ -135,6 +135,8 @@ class OnnxImporter {
 
   Program Import(const onnx::GraphProto& graph) && {
     ValueScope scope(program_);
+    scope.Reserve(graph.node_size() + graph.initializer_size());
+    node_names_.Reserve(graph.node_size());
     DefineWeights(graph, scope);
     for (const onnx::ValueInfoProto& input : graph.input()) {
       // Old exporters list the weights among the inputs.
@@ -201,7 +203,7 @@ class OnnxImporter {
     const std::optional<DType> dtype = DTypeFromOnnx(type.elem_type());
     if (dtype && type.has_shape() && type.shape().dim_size() <= kMaxRank &&
         scope.Defines(info.name())) {
-      program_.declared[scope.Find(info.name(), "")] = {*dtype, ReadDims(type.shape())};
+      program_.declared[scope.Find(info.name())] = {*dtype, ReadDims(type.shape())};
     }
   }
 
@@ -221,15 +223,15 @@ class OnnxImporter {
   }
 
   Node ReadNode(const onnx::NodeProto& proto, const ValueScope& scope) {
-    std::string name = proto.name();
-    if (name.empty() && proto.output_size() > 0) name = proto.output(0);
-    Node node{.name = node_names_.Claim(name.empty() ? proto.op_type() : ValidUtf8(name)),
+    const std::string& name =
+        proto.name().empty() && proto.output_size() > 0 ? proto.output(0) : proto.name();
+    Node node{.name = node_names_.Claim(ValidUtf8(name.empty() ? proto.op_type() : name)),
               .op = ValidUtf8(OpName(proto)),
               .scope = ScopeOf(proto)};
     const bool known = FindWrittenOp(node.op) != nullptr;
-    std::string description = Describe(node);
-    for (const auto& input : proto.input()) node.inputs.push_back(scope.Find(input, description));
-    for (const auto& output : proto.output()) node.outputs.push_back(scope.Find(output, ""));
+    node.inputs.reserve(proto.input_size());
+    for (const auto& input : proto.input()) node.inputs.push_back(scope.Find(input, &node));
+    for (const auto& output : proto.output()) node.outputs.push_back(scope.Find(output));
     const auto read_attributes = [&] {
       for (const AttributeProto& attribute : proto.attribute()) {
         if (!attribute.has_g()) {
@@ -242,7 +244,7 @@ class OnnxImporter {
       }
       UpgradeNode(node, opset_);
     };
-    WithContext([&] { return description; }, read_attributes);
+    WithContext([&] { return Describe(node); }, read_attributes);
     return node;
   }
 

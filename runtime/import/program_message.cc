@@ -46,8 +46,8 @@ Node ReadNode(const v1::Node& proto, const ValueScope& scope, UniqueNames& names
   Node node{.name = names.Claim(proto.name().empty() ? proto.op() : proto.name()),
             .op = proto.op(),
             .scope = ScopeOfDottedName(proto.name())};
-  for (const auto& input : proto.inputs()) node.inputs.push_back(scope.Find(input, Describe(node)));
-  for (const auto& output : proto.outputs()) node.outputs.push_back(scope.Find(output, ""));
+  for (const auto& input : proto.inputs()) node.inputs.push_back(scope.Find(input, &node));
+  for (const auto& output : proto.outputs()) node.outputs.push_back(scope.Find(output));
   for (const auto& [name, value] : proto.attributes()) {
     node.attrs.Set(name, ReadAttribute(name, value));
   }

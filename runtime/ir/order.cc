@@ -32,6 +32,30 @@ struct Visit {
            Join(names, " -> "), nodes[start].name);
 }
 
+// A quick test that most files pass: no node reads what a later one computes.
+bool IsPlainlySorted(const std::vector<Node>& nodes) {
+  ValueId highest = kNoValue;
+  for (const Node& node : nodes) {
+    for (const ValueId output : node.outputs) highest = std::max(highest, output);
+  }
+  std::vector<bool> pending(highest + 1);
+  for (const Node& node : nodes) {
+    for (const ValueId output : node.outputs) {
+      if (output != kNoValue) pending[output] = true;
+    }
+  }
+  const auto is_pending = [&](ValueId id) {
+    return id != kNoValue && id <= highest && pending[id];
+  };
+  for (const Node& node : nodes) {
+    if (!node.blocks.empty() || std::ranges::any_of(node.inputs, is_pending)) return false;
+    for (const ValueId output : node.outputs) {
+      if (output != kNoValue) pending[output] = false;
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
 ValueIds ValuesRead(const Node& node) {
@@ -47,6 +71,8 @@ ValueIds ValuesRead(const Node& node) {
 }
 
 void SortNodes(std::vector<Node>& nodes) {
+  // Not for small blocks, of which there may be many: the test takes room for every value.
+  if (nodes.size() > 1000 && IsPlainlySorted(nodes)) return;
   std::unordered_map<ValueId, size_t> producers;
   for (size_t i = 0; i < nodes.size(); ++i) {
     for (const ValueId output : nodes[i].outputs) producers[output] = i;

@@ -77,7 +77,12 @@ Strides DenseStrides(const Shape& shape, const Ints& order) {
   return strides;
 }
 
-Strides RowMajorStrides(const Shape& shape) { return DenseStrides(shape, Iota(std::ssize(shape))); }
+Strides RowMajorStrides(const Shape& shape) {
+  Strides strides(shape.size(), 1);
+  for (size_t dim = shape.size(); dim-- > 1;)
+    strides[dim - 1] = strides[dim] * std::max<int64_t>(shape[dim], 1);
+  return strides;
+}
 
 Ints ChannelsLastOrder(int64_t rank) {
   Ints order = Iota(rank);

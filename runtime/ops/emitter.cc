@@ -53,7 +53,8 @@ void CompleteAttributes(const OpDef& def, Attributes& attrs) {
 }  // namespace
 
 ValueIds Emitter::EmitWritten(Node node) {
-  origin_ = {.name = node.name, .op = node.op};
+  origin_.name = node.name;
+  origin_.op = node.op;
   counts_products_only_ = GetOp(node.op).counts_products_only;
   return EmitPiece(std::move(node));
 }
@@ -70,7 +71,7 @@ ValueIds Emitter::EmitPiece(Node node) {
   if (def.expand) {
     if (ValueIds results = def.expand(context); !results.empty()) return results;
   }
-  node.name = origin_.name;
+  if (node.name.empty()) node.name = origin_.name;
   node.outputs.clear();
   def.infer(context);
   for (const StaticInput& input : def.static_inputs) {
@@ -81,7 +82,7 @@ ValueIds Emitter::EmitPiece(Node node) {
   Work work = def.work ? def.work(context) : Work{};
   if (counts_products_only_ && !def.internal) work.flops = CheckedMul(2, work.macs);
   total_work_ += work;
-  node.origins = {{origin_.name, origin_.op, work}};
+  node.origins.push_back({origin_.name, origin_.op, work});
 
   oracle_.Observe(def, node);
   ValueIds outputs = node.outputs;
@@ -132,12 +133,14 @@ bool Emitter::TryToFold(const OpDef& def, const Node& node) {
   for (const ValueId output : node.outputs) {
     if (program_.type(output).elements() > most) return false;
   }
+  const auto is_known = [&](ValueId id) { return id == kNoValue || Known(id) != nullptr; };
+  if (!std::ranges::all_of(node.inputs, is_known)) return false;
   NodeInputs inputs;
   bool constant = true;
   for (const ValueId input : node.inputs) {
     inputs.push_back(input == kNoValue ? nullptr : Known(input));
     if (input == kNoValue) continue;
-    if (inputs.back() == nullptr || program_.type(input).elements() > most * most) return false;
+    if (program_.type(input).elements() > most * most) return false;
     constant = constant && program_.values[input].constant;
   }
   std::vector<Tensor> results = evaluate_(program_, node, inputs);

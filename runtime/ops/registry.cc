@@ -1,5 +1,7 @@
 #include "runtime/ops/registry.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
 #include <set>
 
@@ -41,8 +43,13 @@ const OpDefs& AllOps() {
 }
 
 const OpDef* FindOp(std::string_view name) {
-  const auto def = std::ranges::lower_bound(AllOps(), name, {}, &OpDef::name);
-  return def != AllOps().end() && def->name == name ? &*def : nullptr;
+  static const auto by_name = [] {
+    absl::flat_hash_map<std::string_view, const OpDef*> defs;
+    for (const OpDef& def : AllOps()) defs[def.name] = &def;
+    return defs;
+  }();
+  const auto def = by_name.find(name);
+  return def != by_name.end() ? def->second : nullptr;
 }
 
 const OpDef* FindWrittenOp(std::string_view name) {

@@ -338,8 +338,9 @@ def test_limits_are_refused_by_name(costctl, tmp_path):
     assert "rank is 33" in refused(make_model([node("Relu", "x")], {"x": (1,) * 33}))
     square = make_model([node("MatMul", "x,x")], {"x": ("n", "n")})
     assert "2^63" in refused(square, "--dim", f"n={2**21}")
+    endless = node("Loop", "n,,x", body=subgraph(STEP.node, "i,go,v", "go,next"))
     weights = {"w": ones(4, 4), "n": np.array(2**62)}
-    assert "2^63" in refused(make_model([node("Loop", "n,,x", body=STEP)], {"x": (2, 4)}, weights))
+    assert "2^63" in refused(make_model([endless], {"x": (2, 4)}, weights))
 
     inner = CHEAP
     for _ in range(25):

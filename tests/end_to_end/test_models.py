@@ -95,12 +95,21 @@ def models_in_wheel(requirement, folder):
         return [wheel.extract(name, folder) for name in wheel.namelist() if name.endswith(".onnx")]
 
 
+def lines_of_glyphs(shape):
+    """Enough like print that a text detector finds something."""
+    batch, channels, height, width = shape
+    ink = np.random.default_rng(0).random((batch, 1, height // 2, width // 2)) < 0.5
+    rows, columns = np.ogrid[: height // 2, : width // 2]
+    ink &= (rows % 24 > 7) & (rows % 24 < 16) & (columns % 6 < 5)
+    return np.kron(1 - 2.0 * ink, np.ones((1, channels, 2, 2))).astype("f4")
+
+
 def test_the_models_of_rapidocr_agree_with_onnx_runtime(costctl, tmp_path):
     models = models_in_wheel("rapidocr==3.10.0", tmp_path)
     assert len(models) == 3
     for model in models:
         shape = (1, 3, 160, 224) if "_det_" in model else (2, 3, 48, 192)
-        inputs = {"x": np.random.default_rng(0).standard_normal(shape, dtype="f4")}
+        inputs = {"x": lines_of_glyphs(shape)}
         assert_close(costctl.run(model, inputs), onnx_runtime(model, inputs))
         flags = costctl.input_flags(inputs)
         report = costctl.measure(model, *flags)

@@ -14,7 +14,7 @@ from seeded_model import seeded_inputs
 def extremes(rng, dtype, shape):
     """Mostly the ends of the range, where 16-bit sums would saturate."""
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
-    return np.clip(rng.integers(low - 200, high + 200, shape), low, high).astype(dtype)
+    return np.asarray(np.clip(rng.integers(low - 200, high + 200, shape), low, high), dtype)
 
 
 def products(report):

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <ostream>
+#include <string>
+
+#include "costd/v1/inspect.pb.h"
+
+namespace costd {
+
+// Protobuf's JSON mapping, with the fields' own names, and defaults spelt out.
+std::string JsonText(const google::protobuf::Message& message);
+
+// The same JSON, with a line for each op. Protobuf's printer would take longer over 100,000 ops
+// than all the rest of the command.
+void WriteJson(v1::Inspection& inspection, std::ostream& out);
+
+}  // namespace costd
