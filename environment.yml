@@ -15,6 +15,8 @@ dependencies:
   # compute
   - onednn=3.13.*=omp*
   - libhwy=1.4
+  - gperftools=2.18  # for tcmalloc
+  - unordered_dense=4
   # formats, service
   - libgrpc=1.83
   - libprotobuf
@@ -31,7 +33,7 @@ dependencies:
   - gmock=1.17
   - benchmark=1.9
   - clang-tools=22
-  - clang-22  # for the compiler headers that clang-tidy needs
+  - clang-22  # for the fuzzers, and the compiler headers that clang-tidy needs
   - buf=1
   - python=3.12
   - pip>=25.1

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
+#include <ankerl/unordered_dense.h>
 
 #include <cstdint>
 #include <optional>
@@ -35,7 +35,7 @@ class UniqueNames {
   std::string Claim(const std::string& wanted);
 
  private:
-  absl::flat_hash_map<std::string, int> uses_;
+  ankerl::unordered_dense::map<std::string, int> uses_;
 };
 
 }  // namespace costd

@@ -23,7 +23,8 @@ function(costd_executable name)
   cmake_parse_arguments(arg "" "" "SOURCES;LINK" ${ARGN})
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE ${arg_LINK})
-  target_link_options(${name} PRIVATE LINKER:--as-needed)
+  # The loader looks each symbol up in a hundred libraries, in this order, and most are in these.
+  target_link_options(${name} PRIVATE LINKER:--as-needed -lstdc++ -lc)
   costd_configure_target(${name})
 endfunction()
 

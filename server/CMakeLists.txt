@@ -9,3 +9,8 @@ target_compile_definitions(costd_server PUBLIC COSTD_VERSION="${PROJECT_VERSION}
 costd_library(costd_server_flags SOURCES flags.cc PUBLIC costd_server CLI11::CLI11)
 
 costd_executable(costd SOURCES main.cc LINK costd_server_flags spdlog::spdlog)
+
+if(COSTD_TCMALLOC)
+  target_compile_definitions(costd_server PRIVATE COSTD_TCMALLOC)
+  target_link_libraries(costd_server PRIVATE ${tcmalloc_library})
+endif()

@@ -1,6 +1,5 @@
 #include "server/job.h"
 
-#include <malloc.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -26,10 +25,24 @@
 #include "runtime/passes/pipeline.h"
 #include "server/workload.h"
 
+#ifdef COSTD_TCMALLOC
+#include <gperftools/malloc_extension.h>
+#else
+#include <malloc.h>
+#endif
+
 namespace costd {
 namespace {
 
 constexpr size_t kChunkBytes = 1 << 20;
+
+void ReleaseFreeMemory() {
+#ifdef COSTD_TCMALLOC
+  MallocExtension::instance()->ReleaseFreeMemory();
+#else
+  malloc_trim(0);
+#endif
+}
 
 bool IsPaddle(v1::ProgramFormat format) {
   return format == v1::PROGRAM_FORMAT_PADDLE || format == v1::PROGRAM_FORMAT_PADDLE_JSON;
@@ -192,7 +205,7 @@ class JobRunner {
     Announce(v1::STAGE_LOADING);
     executable.Load(files_, std::exchange(input_data_, {}));
     // Hands back what loading used, so that the process's size is what running needs.
-    malloc_trim(0);
+    ReleaseFreeMemory();
   }
 
   void Describe(const Executable& executable, v1::CostReport& report) {

@@ -218,7 +218,10 @@ class CommandLine {
 int main(int argc, char** argv) {
   if (const std::optional<int> status = costd::RunWorkerIfAsked(argc, argv)) return *status;
   try {
-    return costd::CommandLine().Run(argc, argv);
+    const int status = costd::CommandLine().Run(argc, argv);
+    // The command has closed what it opened. The libraries' own clean-up would only add time.
+    std::cout.flush();
+    std::quick_exit(status);
   } catch (...) {
     const costd::Error error = costd::CurrentError();
     std::cerr << (error.kind() == costd::ErrorKind::kCancelled

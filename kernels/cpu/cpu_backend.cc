@@ -117,12 +117,21 @@ std::unique_ptr<Kernel> CpuBackend::MakeKernel(const Program& program, const Nod
 std::shared_ptr<std::byte> CpuBackend::Allocate(int64_t bytes) {
   // Huge pages cut TLB misses, and with them the spread of times between processes.
   constexpr int64_t kHugePage = 2 << 20;
-  const int64_t alignment = bytes >= kHugePage ? kHugePage : kBufferAlignment;
-  const int64_t size = RoundUp(std::max<int64_t>(bytes, 1), alignment);
-  void* memory = std::aligned_alloc(alignment, size);
-  if (memory == nullptr) throw std::bad_alloc();
-  if (alignment == kHugePage) madvise(memory, size, MADV_HUGEPAGE);
-  return {static_cast<std::byte*>(memory), std::free};
+  if (bytes < kHugePage) {
+    void* memory = std::aligned_alloc(kBufferAlignment,
+                                      RoundUp(std::max<int64_t>(bytes, 1), kBufferAlignment));
+    if (memory == nullptr) throw std::bad_alloc();
+    return {static_cast<std::byte*>(memory), std::free};
+  }
+  // Mapped afresh: what an allocator hands back may lie in small pages already.
+  const size_t size = RoundUp(bytes, kHugePage);
+  const size_t mapped = size + kHugePage;
+  void* mapping = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED) throw std::bad_alloc();
+  void* start = mapping;
+  size_t room = mapped;
+  madvise(std::align(kHugePage, size, start, room), size, MADV_HUGEPAGE);
+  return {static_cast<std::byte*>(start), [=](std::byte*) { munmap(mapping, mapped); }};
 }
 
 void CpuBackend::FlushDenormals() {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
 #include <absl/container/inlined_vector.h>
+#include <ankerl/unordered_dense.h>
 
 #include "runtime/ops/op_def.h"
 
@@ -35,7 +35,7 @@ class Traffic {
   const Program& program_;
   std::vector<Fact> facts_;
   // By root, for the current node.
-  absl::flat_hash_map<ValueId, int64_t> read_;
+  ankerl::unordered_dense::map<ValueId, int64_t> read_;
 };
 
 }  // namespace costd

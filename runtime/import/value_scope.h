@@ -1,6 +1,6 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
+#include <ankerl/unordered_dense.h>
 
 #include <string>
 
@@ -27,7 +27,7 @@ class ValueScope {
  private:
   Program& program_;
   const ValueScope* outer_;
-  absl::flat_hash_map<std::string_view, ValueId> ids_;
+  ankerl::unordered_dense::map<std::string_view, ValueId> ids_;
 };
 
 }  // namespace costd

@@ -1,6 +1,6 @@
 #include "runtime/ops/registry.h"
 
-#include <absl/container/flat_hash_map.h>
+#include <ankerl/unordered_dense.h>
 
 #include <algorithm>
 #include <set>
@@ -44,7 +44,7 @@ const OpDefs& AllOps() {
 
 const OpDef* FindOp(std::string_view name) {
   static const auto by_name = [] {
-    absl::flat_hash_map<std::string_view, const OpDef*> defs;
+    ankerl::unordered_dense::map<std::string_view, const OpDef*> defs;
     for (const OpDef& def : AllOps()) defs[def.name] = &def;
     return defs;
   }();

@@ -3,11 +3,12 @@
 import numpy as np
 import onnx
 import pytest
+from onnx import helper
 from onnx.reference import ReferenceEvaluator
 from onnxruntime import quantization
 from onnxruntime.quantization import QuantFormat, QuantType
 
-from harness import make_model, node, onnx_runtime, reference_kernels, save
+from harness import assert_close, make_model, node, onnx_runtime, reference_kernels, save
 from seeded_model import seeded_inputs
 
 
@@ -118,21 +119,27 @@ def test_quantised_models_run_on_int8_kernels(form, per_channel, float_model, co
     assert int(report["macs"]) == costctl.inspect(source)["macs"]
 
 
-def test_quantised_minilm_agrees_with_onnx_runtime(hugging_face, costctl):
-    model = hugging_face("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
-    inputs = seeded_inputs(model, {"batch_size": 2, "sequence_length": 37})
-    ours, theirs = costctl.run(model, inputs)[0], onnx_runtime(model, inputs)[0]
-    unquantised = onnx_runtime(hugging_face("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), inputs)[
-        0
-    ]
-    print(
-        np.abs(ours - theirs).max(),
-        np.linalg.norm(ours - theirs),
-        np.linalg.norm(unquantised - theirs),
-        np.linalg.norm(theirs),
-    )
-    assert np.linalg.norm(ours - theirs) < 0.5 * np.linalg.norm(unquantised - theirs)
+def test_quantised_minilm_agrees_with_onnx_runtime(hugging_face, costctl, tmp_path):
+    """One value rounded the other way spreads through all later layers. So each stretch between two
+    quantisations starts from ONNX Runtime's own values, and must then agree as f32 models do."""
+    path = hugging_face("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
+    inputs = seeded_inputs(path, {"batch_size": 2, "sequence_length": 37})
+    model = onnx.load(path)
+    quantisers = [n for n in model.graph.node if n.op_type == "DynamicQuantizeLinear"]
+    model.graph.output.extend(helper.make_empty_tensor_value_info(n.input[0]) for n in quantisers)
+    expected = onnx_runtime(save(model, tmp_path / "tapped.onnx"), inputs)
+    given = {f"given_{index}": value for index, value in enumerate(expected[1:])}
+    for quantiser, name in zip(quantisers, given, strict=True):
+        quantiser.input[0] = name
+        model.graph.input.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None))
+    assert len(given) == 24
+    assert_close(costctl.run(save(model, tmp_path / "cut.onnx"), inputs | given), expected)
 
-    report = costctl.measure(model, "--dim", "sequence_length=37")
+    # Left to themselves, the two stay closer to each other than to the f32 model.
+    unquantised = onnx_runtime(hugging_face("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), inputs)
+    ours = costctl.run(path, inputs)[0]
+    assert np.linalg.norm(ours - expected[0]) < 0.6 * np.linalg.norm(unquantised[0] - expected[0])
+
+    report = costctl.measure(path, "--dim", "sequence_length=37")
     assert products(report).count("Int8MatMul") == 36
     assert reference_kernels(report) == []

@@ -1,0 +1,4 @@
+costd_executable(fuzzer
+  SOURCES fuzzer.cc
+  LINK costd_count costd_cpu costd_import costd_onnx_split costd_static_file)
+target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)

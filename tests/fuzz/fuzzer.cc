@@ -1,0 +1,68 @@
+// libFuzzer's entry for every reader of files; COSTD_FUZZ_TARGET picks one. A model that imports is
+// counted too. Any exception but costd's own error for bad or too large input is a finding.
+
+#include <cstdlib>
+#include <map>
+
+#include "base/error.h"
+#include "cost/static_file.h"
+#include "kernels/cpu/cpu_backend.h"
+#include "runtime/count/count.h"
+#include "runtime/exec/evaluate.h"
+#include "runtime/import/import.h"
+#include "runtime/import/onnx_split.h"
+#include "runtime/import/paddle/weights.h"
+
+namespace costd {
+namespace {
+
+void Count(const Program& program) {
+  Bindings bindings;
+  for (const ProgramInput& input : program.inputs) {
+    if (!input.dims) continue;
+    Shape& shape = bindings.shapes[program.values[input.value].name];
+    for (const Dim& dim : *input.dims) shape.push_back(dim.size.value_or(2));
+  }
+  static cpu::CpuBackend backend(1);
+  std::vector<std::string> notices;
+  CountProgram(program, BindInputs(program, bindings, notices), EvaluatorOn(backend));
+}
+
+// The model, and then after this mark its weight file.
+void ReadPaddle(std::string_view bytes) {
+  constexpr std::string_view kMark = "|weights|";
+  const size_t mark = bytes.find(kMark);
+  Program program = ImportProgram(v1::PROGRAM_FORMAT_PADDLE, bytes.substr(0, mark));
+  if (mark != std::string_view::npos)
+    paddle::MatchRecords(program, bytes.substr(mark + kMark.size()));
+  Count(program);
+}
+
+template <v1::ProgramFormat kFormat>
+void Read(std::string_view bytes) {
+  Count(ImportProgram(kFormat, bytes));
+}
+
+void Fuzz(std::string_view bytes) {
+  static const std::map<std::string, void (*)(std::string_view)> targets = {
+      {"onnx", [](std::string_view file) { Read<v1::PROGRAM_FORMAT_ONNX>(SplitOffWeights(file)); }},
+      {"pdmodel", ReadPaddle},
+      {"paddle_json", Read<v1::PROGRAM_FORMAT_PADDLE_JSON>},
+      {"config", Read<v1::PROGRAM_FORMAT_TRANSFORMER_CONFIG>},
+      {"program", Read<v1::PROGRAM_FORMAT_PROGRAM>},
+      {"static_table", [](std::string_view file) { ReadStaticFile(file); }}};
+  static const char* const name = std::getenv("COSTD_FUZZ_TARGET");
+  try {
+    targets.at(name != nullptr ? name : "onnx")(bytes);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kBadInput && error.kind() != ErrorKind::kTooLarge) throw;
+  }
+}
+
+}  // namespace
+}  // namespace costd
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  costd::Fuzz({reinterpret_cast<const char*>(data), size});
+  return 0;
+}

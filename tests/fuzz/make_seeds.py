@@ -1,0 +1,81 @@
+"""Writes the fuzzers' first inputs to FOLDER/TARGET. Paddle's exports are added if they are given.
+
+Usage: make_seeds.py FOLDER [PADDLE_EXPORTS]
+"""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from onnx import numpy_helper
+
+import test_onnx_cases
+import test_paddle
+import test_static_tables
+import test_transformer_configs
+from harness import ROOT
+
+LARGEST = 40_000
+PROGRAM = """
+inputs { name: "x" shape: ["batch", "2"] }
+weights { name: "w" shape: [2, 2] values: [1, 2, 3, 4] }
+weights { name: "s" dtype: "i64" shape: [1] values: [-1] }
+nodes { name: "a.b" op: "Gemm" inputs: ["x", "w"] outputs: "h"
+        attributes { key: "transB" value { integer: 1 } } attributes { key: "alpha" value { number: 2 } } }
+nodes { op: "Reshape" inputs: ["h", "s"] outputs: "r" }
+nodes { op: "Pad" inputs: "r" outputs: "y" attributes { key: "mode" value { text: "edge" } }
+        attributes { key: "pads" value { integers { values: [1, 2] } } } }
+outputs: "y"
+"""
+
+
+def onnx_seeds():
+    """With their inputs as weights, so that shapes are decided and small kernels run."""
+    for case in test_onnx_cases.CASES:
+        if test_onnx_cases.expected_refusal(case) is None:
+            graph = case.model.graph
+            for value, data in zip(graph.input, case.data_sets[0][0], strict=True):
+                graph.initializer.append(
+                    numpy_helper.from_array(test_onnx_cases.as_array(data), value.name)
+                )
+            yield case.model.SerializeToString()
+
+
+def exports(suffix):
+    return [
+        path.read_bytes() for folder in sys.argv[2:] for path in Path(folder).glob(f"*{suffix}")
+    ]
+
+
+def program_seed():
+    command = ["protoc", f"-I{ROOT}/proto", "--encode=costd.v1.Program", "costd/v1/program.proto"]
+    return subprocess.run(command, input=PROGRAM.encode(), capture_output=True, check=True).stdout
+
+
+def main():
+    weights = test_paddle.record(test_paddle.B) + test_paddle.record(test_paddle.W)
+    families = ["bert", *test_transformer_configs.DECODERS]
+    seeds = {
+        "onnx": onnx_seeds(),
+        "pdmodel": [test_paddle.pdmodel() + b"|weights|" + weights, *exports(".pdmodel")],
+        "paddle_json": [test_paddle.pir(), *exports(".json")],
+        "config": [
+            json.dumps({"model_type": name} | test_transformer_configs.TINY).encode()
+            for name in families
+        ],
+        "program": [program_seed()],
+        "static_table": [
+            json.dumps(test_static_tables.ROWS).encode(encoding) for encoding in ("utf-8", "utf-16")
+        ],
+    }
+    for target, files in seeds.items():
+        folder = Path(sys.argv[1], target)
+        folder.mkdir(parents=True, exist_ok=True)
+        for index, content in enumerate(files):
+            if len(content) <= LARGEST:
+                (folder / f"seed_{index}").write_bytes(content)
+
+
+if __name__ == "__main__":
+    main()
