@@ -78,7 +78,10 @@ bool ParseLine(std::string_view line, v1::StaticRow& row) {
   if (!kind) return false;
   const std::string name(Trim(line.substr(0, line.find('('))));
   if (rest.starts_with(':')) {
-    (*row.mutable_attributes())[name] = Trim(rest.substr(1));
+    v1::StaticAttribute& attribute = *row.add_attributes();
+    attribute.set_name(name);
+    attribute.set_type(*kind);
+    attribute.set_value(Trim(rest.substr(1)));
     return true;
   }
   return rest.starts_with('-') && (*kind == "Variable" || kind->starts_with("list<Variable>")) &&
@@ -200,8 +203,9 @@ std::string StaticDType(std::string_view name) {
 std::vector<std::string> DTypesOf(const v1::StaticRow& row) {
   std::set<std::string> dtypes;
   for (const v1::TensorInfo& input : row.inputs()) dtypes.insert(input.dtype());
-  if (dtypes.empty() && row.attributes().contains("dtype")) {
-    dtypes.insert(StaticDType(row.attributes().at("dtype")));
+  for (const v1::StaticAttribute& attribute : row.attributes()) {
+    if (dtypes.empty() && attribute.name() == "dtype")
+      dtypes.insert(StaticDType(attribute.value()));
   }
   return {dtypes.begin(), dtypes.end()};
 }

@@ -29,9 +29,8 @@ std::string InputsOf(const v1::StaticRow& row) {
 
 std::string AttributesOf(const v1::StaticRow& row) {
   std::vector<std::string> parts;
-  for (const auto& [name, value] :
-       std::map<std::string, std::string>(row.attributes().begin(), row.attributes().end())) {
-    parts.push_back(fmt::format("{}={}", name, value));
+  for (const v1::StaticAttribute& attribute : row.attributes()) {
+    parts.push_back(attribute.name() + "=" + attribute.value());
   }
   return Join(parts, " ");
 }

@@ -111,6 +111,15 @@ TEST_F(StoreTest, MigrationsKeepRowsAndAreAllOrNothing) {
   EXPECT_THAT([&] { Store{path}; }, FailsWith("upgrade costd"));
 }
 
+TEST_F(StoreTest, AStoreWithoutStaticTablesGainsThemAndKeepsItsRows) {
+  const int64_t id = Store(path).AddMeasurement(SomeReport(), {});
+  sqlite::Database(path).Script(
+      "DROP TABLE static_rows; DROP TABLE static_tables; PRAGMA user_version = 1");
+  Store store(path);
+  EXPECT_EQ(store.FindMeasurement(id).value().ops_size(), 2);
+  EXPECT_EQ(store.static_tables().List({}).tables_size(), 0);
+}
+
 TEST_F(StoreTest, TheCacheDropsWhatWasUsedLeastRecently) {
   const BlobCache cache(folder / "cache", 25);
   const auto add = [&](char letter, std::chrono::minutes age) {

@@ -40,3 +40,4 @@ def test_agrees_with_onnx_runtime_and_is_measured(inputs_path, costctl):
     report = costctl.measure(model, *shapes)
     assert reference_kernels(report) == []
     assert not any("NaN" in notice for notice in report["notices"])
+    assert costctl.inspect(model, *shapes)["macs"] == int(report["macs"])

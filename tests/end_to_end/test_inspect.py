@@ -1,4 +1,4 @@
-"""Counts, on the kinds of graph that FLOP counters get wrong. Expected values are worked by hand."""
+"""Counts, on the kinds of graph that FLOP counters get wrong. Expected values are arithmetic."""
 
 import json
 import re

@@ -104,7 +104,7 @@ def test_every_op_has_a_case():
 
 
 def input_flags(costctl, feed):
-    """A file of a type that NumPy lacks cannot be written. The model is refused before it is read."""
+    """NumPy cannot save the odd types, and a model with them is refused before its inputs."""
     return costctl.input_flags({name: x for name, x in feed.items() if x.dtype in DTYPES})
 
 

@@ -54,7 +54,7 @@ def test_every_row_of_exactly_that_op_and_dtype_comes_with_its_shapes(get):
     assert (first["config"], first["source"]) == (ROWS[0]["config"], "SOURCE_STATIC")
     assert first["time_us"] == pytest.approx(0.025)
     assert first["inputs"] == [{"name": "x", "dtype": "f32", "shape": [2, 3]}]
-    assert first["attributes"] == {"stride": "[1, 2]"}
+    assert first["attributes"] == [{"name": "stride", "type": "tuple", "value": "[1, 2]"}]
     assert "time_us" not in second
     assert [r["name"] for r in get("CONV", "--dtype", "float16")] == ["conv_2"]
     assert get("conv", "--dtype", "bf16")[0]["inputs"][0]["shape"] == [-1, 8]

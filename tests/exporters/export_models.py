@@ -62,6 +62,32 @@ class Chunks(nn.Module):
         return nn.functional.normalize(y.repeat(1, 2, 1).mean(-1, keepdim=True).squeeze(-1))
 
 
+class Recurrent(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.front = nn.Sequential(nn.Conv1d(10, 10, 3, padding=1), nn.ConvTranspose1d(10, 10, 1))
+        self.lstm = nn.LSTM(64, 24, 2, batch_first=True, bidirectional=True)
+        self.gru = nn.GRU(48, 16, batch_first=True)
+        self.rnn = nn.RNN(16, 8, nonlinearity="relu", batch_first=True)
+
+    def forward(self, x):
+        return self.rnn(self.gru(self.lstm(self.front(x))[0])[0])[0]
+
+
+class Warp(nn.Module):
+    """Sampling and selection, as in optical flow and detection."""
+
+    def __init__(self):
+        super().__init__()
+        self.flow = nn.Conv3d(1, 2, (3, 3, 3), padding=(0, 1, 1))
+
+    def forward(self, x):
+        grid = self.flow(x[:, None])[:, :, 0].permute(0, 2, 3, 1)
+        warped = nn.functional.grid_sample(x, grid, padding_mode="border", align_corners=False)
+        values, indices = warped.flatten(2).topk(5)
+        return values + x.flatten(2).gather(2, indices) + x[x > 2].mean()
+
+
 class FirstOutput(nn.Module):
     def __init__(self, model, names):
         super().__init__()
@@ -108,6 +134,8 @@ MODELS = {
     "segformer": (from_config(hf.SegformerForSemanticSegmentation, depths=[1] * 4), images()),
     "unet": (UNet, images()),
     "chunks": (Chunks, images()),
+    "recurrent": (Recurrent, {"x": torch.randn(2, 10, 64)}),
+    "warp": (Warp, images()),
     "vit": (from_config(hf.ViTModel, **IMAGE), images()),
     "dinov2": (from_config(hf.Dinov2Model, **IMAGE), images(96)),
     "clip_text": (from_config(hf.CLIPTextModel, **TEXT), tokens()),

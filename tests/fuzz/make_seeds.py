@@ -22,7 +22,8 @@ inputs { name: "x" shape: ["batch", "2"] }
 weights { name: "w" shape: [2, 2] values: [1, 2, 3, 4] }
 weights { name: "s" dtype: "i64" shape: [1] values: [-1] }
 nodes { name: "a.b" op: "Gemm" inputs: ["x", "w"] outputs: "h"
-        attributes { key: "transB" value { integer: 1 } } attributes { key: "alpha" value { number: 2 } } }
+        attributes { key: "transB" value { integer: 1 } }
+        attributes { key: "alpha" value { number: 2 } } }
 nodes { op: "Reshape" inputs: ["h", "s"] outputs: "r" }
 nodes { op: "Pad" inputs: "r" outputs: "y" attributes { key: "mode" value { text: "edge" } }
         attributes { key: "pads" value { integers { values: [1, 2] } } } }

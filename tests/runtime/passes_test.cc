@@ -48,6 +48,17 @@ class PassesTest : public testing::Test {
   TestProgram p;
 };
 
+TEST_F(PassesTest, ASpeltOutLogSoftmaxIsFusedOnlyOverOneAxis) {
+  const auto spell = [&](int64_t sum_axis) {
+    const ValueId x = p.In({4, 4});
+    const ValueId shifted = p("Sub", {x, p("ReduceMax", {x}, {{"axes", 1}})});
+    return p("Sub",
+             {shifted, p("Log", {p("ReduceSum", {p("Exp", {shifted})}, {{"axes", sum_axis}})})});
+  };
+  Expect({spell(1)}, {"LogSoftmax"});
+  Expect({spell(0)}, {"ReduceMax", "Sub", "Exp", "ReduceSum", "Log", "Sub"});
+}
+
 TEST_F(PassesTest, ShapeArithmeticConstantsDeadCodeAndDuplicatesGo) {
   const ValueId x = p.In({2, 3});
   p("Exp", {x});
