@@ -4,4 +4,4 @@ costd_proto_library(costd_messages PROTOS
   costd/v1/static_table.proto)
 costd_proto_library(costd_rpc GRPC PROTOS costd/v1/service.proto LINK costd_messages)
 costd_proto_library(costd_worker_messages PROTOS costd/internal/worker.proto LINK costd_messages)
-costd_proto_library(costd_paddle_messages PROTOS costd/internal/paddle.proto)
+costd_proto_library(costd_paddle_messages PROTOS costd/paddle/model.proto)

@@ -6,4 +6,4 @@ lint:
   # Calls that fetch a report return CostReport itself.
   except: [RPC_REQUEST_RESPONSE_UNIQUE, RPC_RESPONSE_STANDARD_NAME]
   ignore_only:
-    PACKAGE_VERSION_SUFFIX: [costd/internal]
+    PACKAGE_VERSION_SUFFIX: [costd/internal, costd/paddle]

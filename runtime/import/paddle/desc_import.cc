@@ -5,7 +5,7 @@
 #include <set>
 
 #include "base/error.h"
-#include "costd/internal/paddle.pb.h"
+#include "costd/paddle/model.pb.h"
 #include "runtime/import/paddle/graph.h"
 #include "runtime/import/paddle/weights.h"
 

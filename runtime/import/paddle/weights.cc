@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "base/checked_math.h"
-#include "costd/internal/paddle.pb.h"
+#include "costd/paddle/model.pb.h"
 #include "runtime/import/onnx_split.h"
 
 namespace costd::paddle {
