@@ -8,10 +8,13 @@ import json
 import os
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path.cwd()
+# Even a query may rewrite the log of dependencies, and two at once can lose it.
+NINJA_LOCK = threading.Lock()
 
 
 def output_of(*command: str | Path) -> str:
@@ -21,7 +24,8 @@ def output_of(*command: str | Path) -> str:
 def fingerprint(build: Path, entry: dict[str, str]) -> str:
     """Of the command, which names the toolchain, and of all project files that bear on it."""
     target = os.path.relpath(build / entry["output"], build)
-    listed = output_of("ninja", "-C", build, "-t", "deps", target).splitlines()
+    with NINJA_LOCK:
+        listed = output_of("ninja", "-C", build, "-t", "deps", target).splitlines()
     read = {(build / line.strip()).resolve() for line in listed if line.startswith(" ")}
     if not read:
         sys.exit(f"{target} has not been built")

@@ -91,6 +91,10 @@ int64_t GraphWalker::DecideNumber(const Node& owner, ValueId typed) {
 }
 
 void GraphWalker::CountStep() {
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+  // Under the fuzzer, each endless loop would take a minute to reach the limit.
+  steps_ += 30;
+#endif
   if (++steps_ <= kMostNodes) return;
   Fail(ErrorKind::kTooLarge, "the graph has over {} nodes, with its loops unrolled", kMostNodes);
 }
