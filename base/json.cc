@@ -34,7 +34,7 @@ std::string ToUtf8(std::string_view text) {
 // The position of the last character of the string or comment that starts at `at`, or `at`.
 size_t SkipLiteral(const std::string& text, size_t at) {
   if (text[at] == '"') {
-    while (++at < text.size() && text[at] != '"') at += text[at] == '\\' ? 1 : 0;
+    for (++at; at < text.size() && text[at] != '"'; ++at) at += text[at] == '\\' ? 1 : 0;
     return at;
   }
   if (text[at] != '/') return at;

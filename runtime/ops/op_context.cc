@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include <algorithm>
 #include <set>
 
 #include "base/text.h"

@@ -1,9 +1,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include <algorithm>
-#include <cmath>
-
 #include "runtime/ir/convert.h"
 #include "runtime/ops/op_context.h"
 #include "runtime/ops/registry.h"

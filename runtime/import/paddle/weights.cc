@@ -1,7 +1,6 @@
 #include "runtime/import/paddle/weights.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "base/checked_math.h"
 #include "costd/paddle/model.pb.h"
@@ -41,7 +40,7 @@ class RecordReader {
   template <typename T>
   T Number() {
     T value = 0;
-    std::memcpy(&value, Take(sizeof value).data(), sizeof value);
+    std::ranges::copy(Take(sizeof value), reinterpret_cast<char*>(&value));
     return value;
   }
 
