@@ -10,13 +10,14 @@ namespace costd {
 std::span<const Pass> StandardPipeline() {
   static constexpr auto kPasses = std::to_array<Pass>({
       {"choose-seed-ranges", ChooseSeedRanges, true},
+      // Its kernel has no halves, so it must come before they are widened.
+      {"fuse-log-softmax", FuseLogSoftmax},
       {"widen-halves", WidenHalves, true},
       {"remove-dead-code", RemoveDeadCode},
       {"merge-duplicates", MergeDuplicates},
       {"fold-constants", FoldConstants},
       {"fuse-quantized", FuseQuantized},
       {"fuse-norms", FuseNorms},
-      {"fuse-log-softmax", FuseLogSoftmax},
       {"fuse-activations", FuseActivations},
       {"fold-batch-norm", FoldBatchNorm},
       {"fuse-into-producers", FuseIntoProducers},

@@ -30,7 +30,7 @@ LIMITS = {
     r"test_(attention_local_window_gqa_rank4_mask|flexattention_double)_expanded.*": (
         "Softmax is not supported in f64"
     ),
-    r"test_groupedmatmul_float64.*": "GroupedMatMul is not supported in f64",
+    r"test_groupedmatmul_float64_int(32|64)": "GroupedMatMul is not supported in f64",
     r"test_scan_sum": r"\(Scan\): opset 8 is too old",
     r"test_training_dropout(_default)?(_mask)?": r"\(Dropout\).*training mode is not supported",
 }
