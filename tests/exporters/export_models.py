@@ -85,7 +85,7 @@ class Warp(nn.Module):
         grid = self.flow(x[:, None])[:, :, 0].permute(0, 2, 3, 1)
         warped = nn.functional.grid_sample(x, grid, padding_mode="border", align_corners=False)
         values, indices = warped.flatten(2).topk(5)
-        return values + x.flatten(2).gather(2, indices) + x[x > 2].mean()
+        return values + x.flatten(2).gather(2, indices) + x[x > 0.5].mean()
 
 
 class FirstOutput(nn.Module):
