@@ -11,5 +11,6 @@ costd_library(costd_costctl_text
 
 costd_executable(costctl
   SOURCES costctl/command_steps.cc costctl/commands.cc costctl/estimate_commands.cc
-          costctl/main.cc costctl/model_flags.cc costctl/session.cc
+          costctl/estimate_syntax.cc costctl/main.cc costctl/model_flags.cc
+          costctl/model_syntax.cc costctl/session.cc costctl/syntax.cc
   LINK costd_client costd_costctl_text costd_server_flags spdlog::spdlog)

@@ -13,7 +13,9 @@ costd_library(costd_store
   PRIVATE PkgConfig::sqlite)
 
 costd_library(costd_records
-  SOURCES records/geometry.cc records/record_csv.cc records/sheet.cc records/signature_text.cc
+  SOURCES records/geometry.cc records/kernel_reader.cc records/product_geometry.cc
+          records/record_csv.cc records/sheet.cc records/signature_text.cc
+          records/stream_geometry.cc
   PUBLIC costd_ir
   PRIVATE costd_json costd_ops)
 costd_embed(costd_records data/devices.json kDevices)
@@ -27,8 +29,8 @@ costd_library(costd_engine_profiles
 
 costd_library(costd_estimator
   SOURCES estimator/accuracy.cc estimator/coverage.cc estimator/engines.cc estimator/estimator.cc
-          estimator/features.cc estimator/knowledge.cc estimator/law.cc estimator/learner.cc
-          estimator/neighbours.cc estimator/priors.cc
+          estimator/features.cc estimator/fit_cache.cc estimator/knowledge.cc estimator/law.cc
+          estimator/learner.cc estimator/neighbours.cc estimator/priors.cc
   PUBLIC costd_records
   PRIVATE costd_json Eigen3::Eigen)
 costd_embed(costd_estimator data/gpu_priors.json kGpuPriors)

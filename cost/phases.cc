@@ -53,6 +53,12 @@ int64_t SavedBytes(const Executable& executable, const v1::CostReport& report) {
 
 }  // namespace
 
+void SetPhaseTime(v1::Phase phase, const v1::Interval& time_us, v1::TrainingCost& training) {
+  if (phase == v1::PHASE_FORWARD) *training.mutable_forward_us() = time_us;
+  if (phase == v1::PHASE_BACKWARD) *training.mutable_backward_us() = time_us;
+  if (phase == v1::PHASE_UPDATE) *training.mutable_update_us() = time_us;
+}
+
 void DivideTotal(const Profile& profile, v1::CostReport& report) {
   std::map<v1::Phase, size_t> indices;
   std::vector<std::vector<float>> phases;
@@ -69,10 +75,7 @@ void DivideTotal(const Profile& profile, v1::CostReport& report) {
   v1::TrainingCost& training = *report.mutable_training();
   for (const auto& [phase, index] : indices) {
     const auto& [value, low, high] = times[index];
-    const v1::Interval part = IntervalOf({value * scale, low * scale, high * scale});
-    if (phase == v1::PHASE_FORWARD) *training.mutable_forward_us() = part;
-    if (phase == v1::PHASE_BACKWARD) *training.mutable_backward_us() = part;
-    if (phase == v1::PHASE_UPDATE) *training.mutable_update_us() = part;
+    SetPhaseTime(phase, IntervalOf({value * scale, low * scale, high * scale}), training);
   }
 }
 

@@ -10,6 +10,8 @@ namespace costd {
 // ones, and sizes the saved activations.
 void AddPhases(const Executable& executable, v1::CostReport& report);
 
+void SetPhaseTime(v1::Phase phase, const v1::Interval& time_us, v1::TrainingCost& training);
+
 // Divides a measured training step's total among its phases.
 void DivideTotal(const Profile& profile, v1::CostReport& report);
 

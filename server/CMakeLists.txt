@@ -9,7 +9,9 @@ costd_library(costd_server
           costd_engine_profiles costd_program_cost costd_worker_messages spdlog::spdlog)
 target_compile_definitions(costd_server PUBLIC COSTD_VERSION="${PROJECT_VERSION}")
 
-costd_library(costd_server_flags SOURCES flags.cc PUBLIC costd_server CLI11::CLI11)
+costd_library(costd_cli11 SOURCES cli11.cc PUBLIC CLI11::CLI11)
+target_compile_definitions(costd_cli11 PUBLIC CLI11_COMPILE)
+costd_library(costd_server_flags SOURCES flags.cc PUBLIC costd_server costd_cli11)
 
 costd_executable(costd SOURCES main.cc private_socket.cc LINK costd_server_flags spdlog::spdlog)
 

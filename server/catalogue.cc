@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -22,12 +23,6 @@ std::vector<Sheet> AllSheets(RecordTable& records) {
   return sheets;
 }
 
-Target LocalTarget(int threads) {
-  v1::Workload workload;
-  workload.set_threads(threads);
-  return TargetOf(workload);
-}
-
 // From a CPU's fingerprint.
 int ThreadsOf(const std::string& device) {
   const std::string_view rest = std::string_view(device).substr(CpuOf(device).size() + 2);
@@ -38,7 +33,7 @@ int ThreadsOf(const std::string& device) {
 }  // namespace
 
 Catalogue::Catalogue(RecordTable& records, std::function<const Priors&()> priors,
-                     std::shared_ptr<FitMemories> memories)
+                     std::shared_ptr<FitCache> fits)
     : sheets_(AllSheets(records)),
       rooflines_(records.Rooflines()),
       local_(LocalTarget(0)),
@@ -46,7 +41,7 @@ Catalogue::Catalogue(RecordTable& records, std::function<const Priors&()> priors
                   .records = [&records](const Target& target) { return records.NewestOf(target); },
                   .sheet = [this](const Target& target) { return SheetOf(target); },
                   .priors = std::move(priors)},
-                 std::move(memories)) {}
+                 std::move(fits)) {}
 
 // A CPU's limits are those measured at the nearest thread count.
 std::optional<Sheet> Catalogue::SheetOf(const Target& target) const {
@@ -56,13 +51,13 @@ std::optional<Sheet> Catalogue::SheetOf(const Target& target) const {
     return sheet == nullptr ? std::nullopt : std::optional(*sheet);
   }
   const bool is_local = cpu == CpuOf(local_.device);
-  const double cores = is_local ? std::min(target.threads, cpu::UsableCores()) : target.threads;
+  const int most_cores = is_local ? cpu::UsableCores() : std::numeric_limits<int>::max();
+  const double cores = std::min(target.threads, most_cores);
   Sheet sheet = NominalCpuSheet(target.device, static_cast<int>(cores));
   if (is_local) sheet.cache_bytes = static_cast<double>(cpu::CacheBytes());
   double nearest = INFINITY;
   for (const auto& [where, roofline] : rooflines_) {
-    const double ratio =
-        cores / (is_local ? std::min(where.threads, cpu::UsableCores()) : where.threads);
+    const double ratio = cores / std::min(where.threads, most_cores);
     if (CpuOf(where.device) != cpu || std::abs(std::log(ratio)) >= nearest) continue;
     nearest = std::abs(std::log(ratio));
     const double scale = ratio / 1000;
@@ -123,13 +118,19 @@ const Knowledge& Catalogue::Find(const Target& target) const {
   return estimator_.About(wanted);
 }
 
-bool NamesDevice(const std::string& name, const Target& canonical, const Target& target) {
-  return target.device == canonical.device ||
-         (Lowercase(name) == "cpu" && CpuOf(target.device) == CpuOf(canonical.device));
+std::function<bool(const Target&)> Catalogue::Filter(const std::string& device,
+                                                     const std::string& engine) const {
+  return [=, wanted = Canonical({device, 0, engine})](const Target& target) {
+    const bool on_device =
+        device.empty() || target.device == wanted.device ||
+        (Lowercase(device) == "cpu" && CpuOf(target.device) == CpuOf(wanted.device));
+    return on_device && (engine.empty() || target.engine == wanted.engine);
+  };
 }
 
-Catalogues::Catalogues(RecordTable& records, const std::filesystem::path& priors)
-    : records_(records) {
+Catalogues::Catalogues(RecordTable& records, const std::filesystem::path& priors,
+                       const std::filesystem::path& fits_folder)
+    : records_(records), fits_(std::make_shared<FitCache>(fits_folder, COSTD_VERSION)) {
   if (!priors.empty())
     priors_ = WithContext([&] { return priors.string(); },
                           [&] { return Priors::Read(MappedFile(priors).bytes()); });
@@ -142,7 +143,7 @@ std::shared_ptr<const Catalogue> Catalogues::Current() {
     const auto priors = [this]() -> const Priors& {
       return priors_ ? *priors_ : Priors::Builtin();
     };
-    current_ = std::make_shared<const Catalogue>(records_, priors, memories_);
+    current_ = std::make_shared<const Catalogue>(records_, priors, fits_);
     generation_ = generation;
   }
   return current_;

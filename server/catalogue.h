@@ -16,7 +16,7 @@ namespace costd {
 class Catalogue {
  public:
   Catalogue(RecordTable& records, std::function<const Priors&()> priors,
-            std::shared_ptr<FitMemories> memories);
+            std::shared_ptr<FitCache> fits);
 
   const Estimator& estimator() const { return estimator_; }
   // Those that users added come first.
@@ -27,6 +27,9 @@ class Catalogue {
   Target Canonical(Target target, const std::vector<Sheet>& new_sheets = {}) const;
   // The same for a question, which needs a device and an engine that something is known of.
   const Knowledge& Find(const Target& target) const;
+  // Tells the targets that a user names. An empty name takes all, and "cpu" any thread count.
+  std::function<bool(const Target&)> Filter(const std::string& device,
+                                            const std::string& engine) const;
 
  private:
   std::optional<Sheet> SheetOf(const Target& target) const;
@@ -37,21 +40,19 @@ class Catalogue {
   Estimator estimator_;
 };
 
-// Whether a filter that `name` gave, as `canonical`, takes that target. "cpu" is any thread count.
-bool NamesDevice(const std::string& name, const Target& canonical, const Target& target);
-
 // Hands out the catalogue of the store as it is now. Thread-safe.
 class Catalogues {
  public:
   // An empty path means the priors that are built in.
-  Catalogues(RecordTable& records, const std::filesystem::path& priors);
+  Catalogues(RecordTable& records, const std::filesystem::path& priors,
+             const std::filesystem::path& fits_folder);
 
   std::shared_ptr<const Catalogue> Current();
 
  private:
   RecordTable& records_;
   std::optional<Priors> priors_;
-  std::shared_ptr<FitMemories> memories_ = std::make_shared<FitMemories>();
+  std::shared_ptr<FitCache> fits_;
   std::mutex mutex_;
   RecordTable::Generation generation_{};
   std::shared_ptr<const Catalogue> current_;

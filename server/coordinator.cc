@@ -75,13 +75,6 @@ void AddCautions(v1::CostReport& report) {
   }
 }
 
-// Cold runs use the same kernels, on the same machine.
-Target WarmTargetOf(const v1::Workload& workload) {
-  v1::Workload warm;
-  warm.set_threads(workload.threads());
-  return TargetOf(warm);
-}
-
 internal::DeviceFacts MessageOf(const TargetFacts& facts) {
   internal::DeviceFacts message;
   if (facts.roofline) *message.mutable_roofline() = *facts.roofline;
@@ -214,7 +207,8 @@ v1::CostReport Coordinator::Sample(
   const v1::Workload& workload = job.measure().workload();
   RequireBudget(job.measure().budget_seconds(), options_);
   const Target target = TargetOf(workload);
-  const Target warm_target = WarmTargetOf(workload);
+  // Cold runs use the same kernels, on the same machine.
+  const Target warm_target = LocalTarget(workload.threads());
   job.set_threads(target.threads);
   job.set_device(target.device);
   *job.mutable_known() = MessageOf(store_.FindFacts(warm_target));

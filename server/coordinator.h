@@ -40,6 +40,7 @@ class Coordinator {
   v1::CostReport LookupProgram(const v1::LookupProgramRequest& request);
   v1::ListDevicesResponse ListDevices();
 
+  const std::filesystem::path& cache_folder() const { return cache_folder_; }
   Store& store() { return store_; }
   // The workload's program, as a training step if it asks for one.
   std::shared_ptr<const Program> Imported(const v1::Workload& workload);

@@ -167,11 +167,11 @@ v1::EstimateOpsResponse EstimateOps(const Catalogue& catalogue,
   std::map<Target, const Knowledge*> targets;
   std::map<const Knowledge*, std::map<Basis, double>> counts;
   const auto add = [&](const std::string& name, const Target& where, KernelCall kernel,
-                       bool explain) {
+                       bool is_normal, bool explain) {
     WithContext(
         [&] { return name; },
         [&] {
-          Normalize(kernel);
+          if (!is_normal) Normalize(kernel);
           const Knowledge*& target = targets[where];
           if (target == nullptr) target = &catalogue.Find(where);
           const Sheet& sheet = target->sheet();
@@ -192,11 +192,12 @@ v1::EstimateOpsResponse EstimateOps(const Catalogue& catalogue,
         {op.device().empty() ? defaults.device : op.device(),
          op.threads() != 0 ? op.threads() : defaults.threads,
          op.engine().empty() ? defaults.engine : op.engine()},
-        CallOf(op.signature()), op.explain() || request.explain());
+        CallOf(op.signature()), /*is_normal=*/false, op.explain() || request.explain());
   }
   if (!request.csv().empty()) {
     for (Record& row : ReadRecordCsv(request.csv(), {defaults, /*needs_times=*/false}))
-      add(fmt::format("line {}", row.id), row.target, std::move(row.kernel), request.explain());
+      add(fmt::format("line {}", row.id), row.target, std::move(row.kernel), /*is_normal=*/true,
+          request.explain());
   }
   for (const auto& [where, target] : targets) {
     std::map<Basis, double> shares = std::exchange(counts[target], {});
@@ -211,14 +212,12 @@ v1::EstimateOpsResponse EstimateOps(const Catalogue& catalogue,
 
 v1::GetAccuracyResponse GetAccuracy(const Catalogue& catalogue,
                                     const v1::GetAccuracyRequest& request) {
-  const Target wanted = catalogue.Canonical({request.device(), 0, request.engine()});
+  const auto wanted = catalogue.Filter(request.device(), request.engine());
   v1::GetAccuracyResponse response;
   std::vector<Target> targets = catalogue.estimator().targets();
   std::ranges::sort(targets);
   for (const Target& target : targets) {
-    if ((!request.device().empty() && !NamesDevice(request.device(), wanted, target)) ||
-        (!request.engine().empty() && target.engine != wanted.engine))
-      continue;
+    if (!wanted(target)) continue;
     std::map<std::string, std::vector<HeldOut>> by_op;
     for (const HeldOut& result : TestHeldOut(catalogue.estimator().About(target))) {
       by_op[""].push_back(result);

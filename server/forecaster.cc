@@ -28,7 +28,8 @@ void UseMeasurement(const v1::CostReport& measured, v1::CostReport& report) {
 
 Forecaster::Forecaster(Coordinator& coordinator, const ServerOptions& options)
     : coordinator_(coordinator),
-      catalogues_(std::make_unique<Catalogues>(coordinator.store().records(), options.priors)) {
+      catalogues_(std::make_unique<Catalogues>(coordinator.store().records(), options.priors,
+                                               coordinator.cache_folder() / "fits")) {
   if (options.prepares_estimates)
     preparer_ = std::jthread([this](const std::stop_token& stop) { PrepareWhenAsked(stop); });
 }
@@ -94,22 +95,27 @@ std::string Forecaster::Refine(const v1::EstimateRequest& request, const Program
                      estimate.kernels.size());
 }
 
+v1::CostReport Forecaster::Price(const Catalogue& catalogue, const Program& source,
+                                 const v1::EstimateRequest& request) {
+  const Target& target = TargetFor(catalogue, request.workload()).target();
+  Store& store = coordinator_.store();
+  v1::CostReport report =
+      EstimateProgram(catalogue, source, request, store.FindFacts(target).variants).report;
+  if (report.source() != v1::SOURCE_MEASURED) return report;
+  if (const std::optional<int64_t> id =
+          store.FindNewestId(report.program_id(), report.workload(), target))
+    UseMeasurement(store.FindMeasurement(*id).value(), report);
+  return report;
+}
+
 v1::CostReport Forecaster::Estimate(const v1::EstimateRequest& request,
                                     const CancelCheck& cancelled) {
   if (!(request.refine_seconds() >= 0)) BadInput("the time to refine for cannot be negative");
   const std::shared_ptr<const Program> source = coordinator_.Imported(request.workload());
   const std::string refined =
       request.refine_seconds() > 0 ? Refine(request, *source, cancelled) : "";
-  const std::shared_ptr<const Catalogue> catalogue = catalogues_->Current();
-  const Target& target = TargetFor(*catalogue, request.workload()).target();
-  Store& store = coordinator_.store();
-  v1::CostReport report =
-      EstimateProgram(*catalogue, *source, request, store.FindFacts(target).variants).report;
+  v1::CostReport report = Price(*catalogues_->Current(), *source, request);
   if (!refined.empty()) report.add_notices(refined);
-  if (report.source() != v1::SOURCE_MEASURED) return report;
-  if (const std::optional<int64_t> id =
-          store.FindNewestId(report.program_id(), report.workload(), target))
-    UseMeasurement(store.FindMeasurement(*id).value(), report);
   return report;
 }
 
@@ -133,7 +139,11 @@ v1::EstimateOpsResponse Forecaster::EstimateOps(const v1::EstimateOpsRequest& re
 }
 
 v1::RankResponse Forecaster::Rank(const v1::RankRequest& request) {
-  return costd::Rank(*catalogues_->Current(), *coordinator_.Imported(request.workload()), request);
+  const std::shared_ptr<const Catalogue> catalogue = catalogues_->Current();
+  const std::shared_ptr<const Program> source = coordinator_.Imported(request.workload());
+  return costd::Rank(*catalogue, *source, request, [&](const v1::EstimateRequest& each) {
+    return Price(*catalogue, *source, each);
+  });
 }
 
 v1::GetAccuracyResponse Forecaster::GetAccuracy(const v1::GetAccuracyRequest& request) {

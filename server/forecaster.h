@@ -10,6 +10,7 @@
 
 namespace costd {
 
+class Catalogue;
 class Catalogues;
 
 // Answers the API's requests about estimates and records, and knows nothing of gRPC. Thread-safe.
@@ -41,6 +42,8 @@ class Forecaster {
  private:
   void Prepare();
   void PrepareWhenAsked(const std::stop_token& stop);
+  v1::CostReport Price(const Catalogue& catalogue, const Program& source,
+                       const v1::EstimateRequest& request);
   std::string Refine(const v1::EstimateRequest& request, const Program& source,
                      const CancelCheck& cancelled);
 

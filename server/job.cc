@@ -137,9 +137,8 @@ class SingleJob {
         .exchange_rate = cpu::ExchangeGbPerSecond,
         .observe = [this](std::span<const float> totals) { Observe(totals); }};
     if (workload_.cold() || job_.evicts_weights()) {
-      std::vector<std::span<const std::byte>> flushed = compiled_.executable.Memory();
-      // The second part is the arena.
-      if (!workload_.cold()) flushed.erase(flushed.begin() + 1);
+      std::vector<std::span<const std::byte>> flushed = compiled_.executable.LastingMemory();
+      if (workload_.cold()) flushed.push_back(compiled_.executable.Arena());
       options.flush_caches = [this, memory = std::move(flushed)] {
         for (const std::span<const std::byte> part : memory) backend_.Evict(part);
       };

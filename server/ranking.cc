@@ -23,8 +23,9 @@ std::string BatchSymbol(const Program& source) {
 
 class Ranker {
  public:
-  Ranker(const Catalogue& catalogue, const Program& source, const v1::RankRequest& request)
-      : catalogue_(catalogue), source_(source), request_(request), symbol_(BatchSymbol(source)) {
+  Ranker(const Catalogue& catalogue, const Program& source, const v1::RankRequest& request,
+         const ProgramPricer& price)
+      : catalogue_(catalogue), price_(price), request_(request), symbol_(BatchSymbol(source)) {
     for (const auto& [device, price] : request.prices_per_hour()) {
       if (!std::isfinite(price) || price <= 0)
         BadInput("the price of {} is {}; it must be positive", device, price);
@@ -55,6 +56,10 @@ class Ranker {
     std::stable_sort(
         response_.mutable_choices()->begin(), response_.mutable_choices()->end(),
         [&](const v1::RankChoice& a, const v1::RankChoice& b) { return Score(a) < Score(b); });
+    if (!response_.choices().empty()) {
+      const v1::RankChoice& best = response_.choices(0);
+      *response_.mutable_notices() = notices_.at({best.device(), best.batch_size()});
+    }
     return std::move(response_);
   }
 
@@ -100,7 +105,9 @@ class Ranker {
     choice.set_device(device);
     choice.set_batch_size(batch);
     try {
-      Price(EstimateProgram(catalogue_, source_, request).report, choice);
+      const v1::CostReport report = price_(request);
+      Price(report, choice);
+      notices_[{device, choice.batch_size()}] = report.notices();
     } catch (const Error& error) {
       if (!first_error_) first_error_ = error;
       choice.set_excluded(ValidUtf8(error.what()));
@@ -150,10 +157,12 @@ class Ranker {
   }
 
   const Catalogue& catalogue_;
-  const Program& source_;
+  const ProgramPricer& price_;
   const v1::RankRequest& request_;
   std::string symbol_;
   std::map<std::string, double> prices_;
+  std::map<std::pair<std::string, int64_t>, google::protobuf::RepeatedPtrField<std::string>>
+      notices_;
   bool only_cpus_ = false;
   bool any_priced_ = false;
   std::optional<Error> first_error_;
@@ -163,8 +172,8 @@ class Ranker {
 }  // namespace
 
 v1::RankResponse Rank(const Catalogue& catalogue, const Program& source,
-                      const v1::RankRequest& request) {
-  return Ranker(catalogue, source, request).Run();
+                      const v1::RankRequest& request, const ProgramPricer& price) {
+  return Ranker(catalogue, source, request, price).Run();
 }
 
 }  // namespace costd

@@ -93,7 +93,7 @@ void ExportRecords(const Catalogue& catalogue, RecordTable& table,
                    const v1::ExportRecordsRequest& request,
                    const std::function<void(const v1::ExportRecordsResponse&)>& reply) {
   constexpr int kPageRecords = 4000;
-  const Target wanted = catalogue.Canonical({request.device(), 0, request.engine()});
+  const auto wanted = catalogue.Filter(request.device(), request.engine());
   v1::ExportRecordsResponse response;
   response.set_chunk(RecordCsvHeader());
   reply(response);
@@ -101,11 +101,8 @@ void ExportRecords(const Catalogue& catalogue, RecordTable& table,
        page = table.Page(page.back().id, kPageRecords)) {
     response.Clear();
     for (const Record& record : page) {
-      if ((!request.device().empty() && !NamesDevice(request.device(), wanted, record.target)) ||
-          (!request.engine().empty() && record.target.engine != wanted.engine) ||
-          (!request.label().empty() && record.label != request.label())) {
+      if (!wanted(record.target) || (!request.label().empty() && record.label != request.label()))
         continue;
-      }
       *response.mutable_chunk() += RecordCsvLine(record);
       response.set_exported(response.exported() + 1);
     }

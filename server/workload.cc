@@ -1,6 +1,7 @@
 #include "server/workload.h"
 
 #include <cmath>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "kernels/cpu/host.h"
@@ -36,6 +37,12 @@ Target TargetOf(const v1::Workload& workload) {
           .threads = threads,
           .engine = "costd",
           .engine_version = fmt::format("{}+onednn{}", COSTD_VERSION, cpu::OneDnnVersion())};
+}
+
+Target LocalTarget(int threads) {
+  v1::Workload workload;
+  workload.set_threads(threads);
+  return TargetOf(workload);
 }
 
 Tensor TensorOf(const v1::Tensor& message, const SharedReader& read_shared) {

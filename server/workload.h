@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+
 #include "cost/store/store.h"
 #include "costd/v1/execution.pb.h"
 #include "runtime/compile/bind.h"
@@ -11,6 +12,9 @@ namespace costd {
 
 // Checks the device, engine, dtype and thread count, and fills in their defaults.
 Target TargetOf(const v1::Workload& workload);
+
+// This CPU, with warm caches. 0 threads is the default.
+Target LocalTarget(int threads);
 
 // Gives the data of a tensor of that type that lies in shared memory.
 using SharedReader = std::function<Tensor(const v1::BufferSlice&, const TensorType&)>;

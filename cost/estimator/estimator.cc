@@ -109,13 +109,12 @@ const Knowledge& Estimator::About(Target target) const {
     if (newest != library_.targets.end()) target = *newest;
   }
   const std::scoped_lock lock(mutex_);
-  return knowledge_.try_emplace(target, target, library_, *memories_).first->second;
+  return knowledge_.try_emplace(target, target, library_, *fits_).first->second;
 }
 
 KernelEstimate Estimator::Estimate(const Knowledge& target, const KernelCall& kernel) const {
   KernelEstimate estimate{.geometry = GeometryOf(kernel)};
-  estimate.group =
-      estimate.geometry.known ? GroupOf(estimate.geometry, target.sheet()) : "op " + kernel.op;
+  estimate.group = GroupOf(estimate.geometry, target.sheet());
   const Features features = FeaturesOf(estimate.geometry, target.sheet(), target.launch_us());
   estimate.arithmetic_us = features.arithmetic_us;
   estimate.memory_us = features.memory_us;
@@ -244,7 +243,7 @@ void Estimator::UsePrior(const Knowledge& target, KernelEstimate& estimate) cons
 }
 
 // From the target's own runs, each predicted without its records.
-double Estimator::TotalScale(const Knowledge& target) const {
+double Estimator::ScaleOfTotals(const Knowledge& target) const {
   const std::scoped_lock lock(scales_mutex_);
   if (const auto known = total_scales_.find(target.target()); known != total_scales_.end())
     return known->second;
@@ -254,6 +253,10 @@ double Estimator::TotalScale(const Knowledge& target) const {
       if (!example->record.run.empty()) runs[example->Fold()].emplace_back(group, example);
     }
   }
+  const std::string key = target.CacheKey("totals");
+  if (const std::optional<TotalScale> kept = fits_->FindTotalScale(key);
+      kept && IsAboutAsMany(runs.size(), kept->runs))
+    return total_scales_[target.target()] = kept->scale;
   // A run's fold is a hash, so the first ones are a fair sample.
   std::vector<double> ratios;
   for (auto& [fold, kernels] : runs) {
@@ -274,7 +277,9 @@ double Estimator::TotalScale(const Knowledge& target) const {
     }
     ratios.push_back(std::log(measured / predicted) * predicted / SumSigma(shares));
   }
-  return total_scales_[target.target()] = ScaleToCover(std::move(ratios), 1.3);
+  const double scale = ScaleToCover(std::move(ratios), 1.3);
+  if (runs.size() >= 2) fits_->Keep(key, TotalScale{scale, runs.size()});
+  return total_scales_[target.target()] = scale;
 }
 
 double Estimator::TotalSigma(const Knowledge& target, const std::vector<Share>& shares) const {
@@ -290,13 +295,13 @@ double Estimator::TotalSigma(const Knowledge& target, const std::vector<Share>& 
       borrowed[target.sheet().is_cpu ? "" : share.group] += share.time_us * share.sigma;
     }
   }
-  double variance = learned.empty() ? 0 : std::pow(TotalScale(target) * SumSigma(learned), 2);
+  double variance = learned.empty() ? 0 : std::pow(ScaleOfTotals(target) * SumSigma(learned), 2);
   for (const auto& [group, error] : borrowed) variance += error * error;
   return total > 0 ? std::sqrt(variance) / total : 0;
 }
 
 void Estimator::Prepare(const Knowledge& target) const {
-  TotalScale(target);
+  ScaleOfTotals(target);
   for (const Target& other : library_.targets) {
     const std::optional<Kin> kin = KinshipOf(target.target(), other);
     if (!kin || kin->basis > Basis::kOtherThreads) continue;

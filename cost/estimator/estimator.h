@@ -50,8 +50,8 @@ struct Share {
 // Prices kernels from one state of a store. It reads and fits only what is asked for. Thread-safe.
 class Estimator {
  public:
-  Estimator(Library library, std::shared_ptr<FitMemories> memories)
-      : library_(std::move(library)), memories_(std::move(memories)) {}
+  Estimator(Library library, std::shared_ptr<FitCache> fits)
+      : library_(std::move(library)), fits_(std::move(fits)) {}
 
   // A target with no version stands for the newest that has records.
   const Knowledge& About(Target target) const;
@@ -67,10 +67,10 @@ class Estimator {
  private:
   bool BorrowFromKin(const Knowledge& target, KernelEstimate& estimate) const;
   void UsePrior(const Knowledge& target, KernelEstimate& estimate) const;
-  double TotalScale(const Knowledge& target) const;
+  double ScaleOfTotals(const Knowledge& target) const;
 
   Library library_;
-  std::shared_ptr<FitMemories> memories_;
+  std::shared_ptr<FitCache> fits_;
   mutable std::mutex mutex_;
   mutable std::map<Target, Knowledge> knowledge_;
   mutable std::mutex scales_mutex_;

@@ -316,6 +316,7 @@ Features FeaturesOf(const Geometry& kernel, const Sheet& sheet, double launch_us
 }
 
 std::string GroupOf(const Geometry& kernel, const Sheet& sheet) {
+  if (!kernel.known) return "op " + kernel.op;
   const Family family = FamilyOn(kernel, sheet);
   std::string group(Name(family));
   if (!Multiplies(family)) return group;

@@ -41,7 +41,8 @@ struct Features {
 // `launch_us` is about what a timing of the smallest kernel gives, on that engine.
 Features FeaturesOf(const Geometry& kernel, const Sheet& sheet, double launch_us);
 
-// The kernels of one group share a law: "dense f32", "dense half", "rows".
+// The kernels of one group share a law: "dense f32", "dense half", "rows". An op that costd
+// does not know has a group to itself.
 std::string GroupOf(const Geometry& kernel, const Sheet& sheet);
 
 // From 0 for a program whose weights stay in cache, to 1 for one that reads them all from memory.

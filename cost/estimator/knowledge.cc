@@ -23,19 +23,8 @@ Law RooflineLaw() {
 
 }  // namespace
 
-std::optional<Learner::Memory> FitMemories::Find(const std::string& key) {
-  const std::scoped_lock lock(mutex_);
-  const auto entry = memories_.find(key);
-  return entry == memories_.end() ? std::nullopt : std::optional(entry->second);
-}
-
-void FitMemories::Keep(const std::string& key, const Learner::Memory& memory) {
-  const std::scoped_lock lock(mutex_);
-  memories_.insert_or_assign(key, memory);
-}
-
-Knowledge::Knowledge(Target target, const Library& library, FitMemories& memories)
-    : target_(std::move(target)), library_(library), memories_(memories) {
+Knowledge::Knowledge(Target target, const Library& library, FitCache& fits)
+    : target_(std::move(target)), library_(library), fits_(fits) {
   const std::optional<Sheet> sheet = library.sheet(target_);
   has_sheet_ = sheet.has_value();
   sheet_ = sheet.value_or(PlaceholderSheet(target_.device));
@@ -60,8 +49,7 @@ void Knowledge::Load() {
       // A kernel that was measured but cannot be described teaches nothing.
       continue;
     }
-    std::vector<const Example*>& group =
-        groups_[geometry.known ? GroupOf(geometry, sheet_) : "op " + record.kernel.op];
+    std::vector<const Example*>& group = groups_[GroupOf(geometry, sheet_)];
     if (record.disturbed && !group.empty() && !group.front()->record.disturbed) continue;
     const Example& example =
         examples_.emplace_back(Example{std::move(record), std::move(geometry)});
@@ -120,17 +108,21 @@ Setting Knowledge::SettingFor(const std::string& group) const {
   return {sheet_, launch_us_, prior.law, trusted ? 0.5 : 1};
 }
 
+std::string Knowledge::CacheKey(const std::string& subject) const {
+  return fmt::format("{}|{}|{}|{}|{}", target_.device, target_.engine, target_.engine_version,
+                     subject, SheetJson(sheet_));
+}
+
 const Learner* Knowledge::LearnerFor(const std::string& group) const {
   const auto examples = groups_.find(group);
   if (examples == groups_.end() || examples->second.empty()) return nullptr;
   const std::scoped_lock lock(mutex_);
   if (const auto fitted = learners_.find(group); fitted != learners_.end()) return &fitted->second;
-  const std::string key = fmt::format("{}|{}|{}|{}|{}", target_.device, target_.engine,
-                                      target_.engine_version, group, SheetJson(sheet_));
+  const std::string key = CacheKey(group);
   const Learner& learner =
-      learners_.try_emplace(group, examples->second, SettingFor(group), memories_.Find(key))
+      learners_.try_emplace(group, examples->second, SettingFor(group), fits_.FindLearner(key))
           .first->second;
-  memories_.Keep(key, learner.memory());
+  fits_.Keep(key, learner.memory());
   return &learner;
 }
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "cost/estimator/learner.h"
+#include "cost/estimator/fit_cache.h"
 #include "cost/estimator/priors.h"
 
 namespace costd {
@@ -23,17 +23,6 @@ struct Library {
   std::function<const Priors&()> priors;
 };
 
-// The slow parts of fits, kept from one state of a store to the next. Thread-safe.
-class FitMemories {
- public:
-  std::optional<Learner::Memory> Find(const std::string& key);
-  void Keep(const std::string& key, const Learner::Memory& memory);
-
- private:
-  std::mutex mutex_;
-  std::map<std::string, Learner::Memory> memories_;
-};
-
 // The law that holds before any record.
 struct Prior {
   Law law;
@@ -45,7 +34,7 @@ struct Prior {
 // All that is known of one target. Its learners are fitted when first asked for. Thread-safe.
 class Knowledge {
  public:
-  Knowledge(Target target, const Library& library, FitMemories& memories);
+  Knowledge(Target target, const Library& library, FitCache& fits);
 
   const Target& target() const { return target_; }
   const Sheet& sheet() const { return sheet_; }
@@ -57,6 +46,8 @@ class Knowledge {
   std::vector<const Example*> Matches(const KernelCall& kernel) const;
   const Prior& PriorFor(const std::string& group) const;
   Setting SettingFor(const std::string& group) const;
+  // What a fit is kept under.
+  std::string CacheKey(const std::string& subject) const;
   // Null if the group has no records.
   const Learner* LearnerFor(const std::string& group) const;
 
@@ -66,7 +57,7 @@ class Knowledge {
 
   Target target_;
   const Library& library_;
-  FitMemories& memories_;
+  FitCache& fits_;
   Sheet sheet_;
   bool has_sheet_ = false;
   double launch_us_ = 0;

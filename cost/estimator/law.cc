@@ -144,16 +144,18 @@ Law::Value Law::At(const Features& features) const {
   std::vector<std::pair<size_t, double>> slopes;
   for (const Term& term : features.terms) {
     const double slope = shares[term.part] * term.value;
-    if (const auto index = indices_[term.part].find(term.name);
-        index != indices_[term.part].end()) {
+    if (const auto index = doubt_.indices[term.part].find(term.name);
+        index != doubt_.indices[term.part].end()) {
       slopes.emplace_back(index->second, slope);
     } else if (!coefficients_[term.part].contains(term.name)) {
       value.variance += std::pow(slope * term.spread, 2);
     }
   }
+  size_t fitted = 0;
+  for (const auto& part : doubt_.indices) fitted += part.size();
   for (const auto& [row, row_slope] : slopes) {
     for (const auto& [column, slope] : slopes)
-      value.variance += row_slope * covariance_[row * fitted_ + column] * slope;
+      value.variance += row_slope * doubt_.covariance[row * fitted + column] * slope;
   }
   return value;
 }
@@ -166,7 +168,7 @@ Law Law::Fit(const std::vector<Observation>& observations, const Law& prior, dou
     Problem::Row& row =
         problem.rows.emplace_back(Problem::Row{prior.PartsAt(features), {}, time_us});
     for (const Term& term : features.terms) {
-      auto& indices = law.indices_[term.part];
+      auto& indices = law.doubt_.indices[term.part];
       if (stiffness.size() >= kMostCoefficients && !indices.contains(term.name)) continue;
       const auto [entry, is_new] = indices.try_emplace(term.name, stiffness.size());
       if (is_new) stiffness.push_back(std::pow(looseness * term.spread, -2));
@@ -183,13 +185,12 @@ Law Law::Fit(const std::vector<Observation>& observations, const Law& prior, dou
   problem.stiffness = Eigen::Map<Eigen::VectorXd>(stiffness.data(), count);
   const Eigen::VectorXd shift = problem.Solve();
   for (size_t part = 0; part < kPartCount; ++part) {
-    for (const auto& [name, index] : law.indices_[part])
+    for (const auto& [name, index] : law.doubt_.indices[part])
       law.coefficients_[part][name] += shift[index];
   }
   const Eigen::MatrixXd covariance = problem.curvature.selfadjointView<Eigen::Upper>().llt().solve(
       Eigen::MatrixXd::Identity(count, count));
-  law.covariance_.assign(covariance.data(), covariance.data() + covariance.size());
-  law.fitted_ = count;
+  law.doubt_.covariance.assign(covariance.data(), covariance.data() + covariance.size());
   return law;
 }
 

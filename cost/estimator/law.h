@@ -28,8 +28,15 @@ class Law {
   };
   using Coefficients = std::array<ankerl::unordered_dense::map<std::string, double>, kPartCount>;
 
+  // Of the coefficients that were fitted: where each is in a square matrix, and that matrix.
+  struct Doubt {
+    std::array<ankerl::unordered_dense::map<std::string, int>, kPartCount> indices;
+    std::vector<double> covariance;
+  };
+
   Law() = default;
-  explicit Law(Coefficients coefficients) : coefficients_(std::move(coefficients)) {}
+  explicit Law(Coefficients coefficients, Doubt doubt = {})
+      : coefficients_(std::move(coefficients)), doubt_(std::move(doubt)) {}
 
   // The likeliest law, if coefficients lie about `looseness` times their spread from the prior's.
   // It minimises log errors, and heeds outliers little.
@@ -39,15 +46,13 @@ class Law {
   // Without the variance, which takes longer.
   Value PlainAt(const Features& features) const;
   const Coefficients& coefficients() const { return coefficients_; }
+  const Doubt& doubt() const { return doubt_; }
 
  private:
   std::array<double, kPartCount> PartsAt(const Features& features) const;
 
   Coefficients coefficients_;
-  // Of those that were fitted here.
-  std::array<ankerl::unordered_dense::map<std::string, int>, kPartCount> indices_;
-  std::vector<double> covariance_;
-  size_t fitted_ = 0;
+  Doubt doubt_;
 };
 
 }  // namespace costd

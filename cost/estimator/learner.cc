@@ -29,10 +29,9 @@ Learner::Learner(std::vector<const Example*> examples, Setting setting,
     : examples_(std::move(examples)), setting_(std::move(setting)) {
   has_runs_ =
       std::ranges::any_of(examples_, [](const Example* each) { return !each->record.run.empty(); });
-  const bool remembers = earlier && examples_.size() >= earlier->examples &&
-                         4 * examples_.size() <= 5 * earlier->examples;
+  const bool remembers = earlier && IsAboutAsMany(examples_.size(), earlier->examples);
   if (remembers) memory_ = *earlier;
-  if (!remembers || examples_.size() != memory_.examples) FitLaw();
+  FitLaw();
   std::vector<Neighbours::Point> points;
   for (const Example* example : examples_) {
     const Features features = setting_.Describe(example->geometry);
@@ -60,7 +59,14 @@ void Learner::FitLaw() {
   for (size_t i = 0; i < examples_.size(); i += StepFor(examples_.size(), kMostForTheLaw))
     observations.push_back(
         {setting_.Describe(examples_[i]->geometry), examples_[i]->record.time_us});
-  memory_.law = Law::Fit(observations, setting_.prior, setting_.looseness);
+  ContentHasher hasher;
+  for (const auto& [features, time_us] : observations) {
+    std::array facts = {time_us, setting_.prior.PlainAt(features).time_us, setting_.looseness};
+    for (const Term& term : features.terms) facts[2] += term.value * term.spread;
+    hasher.Add({reinterpret_cast<const char*>(facts.data()), sizeof(facts)});
+  }
+  if (std::exchange(memory_.law_digest, hasher.Digest()) != hasher.Digest())
+    memory_.law = Law::Fit(observations, setting_.prior, setting_.looseness);
 }
 
 void Learner::FitScale() {

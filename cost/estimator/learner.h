@@ -28,6 +28,9 @@ struct Setting {
   Features Describe(const Geometry& kernel) const { return FeaturesOf(kernel, sheet, launch_us); }
 };
 
+// Whether what was tuned on `then` examples will do for `now`.
+inline bool IsAboutAsMany(size_t now, size_t then) { return now >= then && 4 * now <= 5 * then; }
+
 // What the records of one group of kernels, on one target, say of the others: a law that is fitted
 // to them all, corrected by the nearest. Immutable.
 class Learner {
@@ -46,6 +49,8 @@ class Learner {
     Neighbours::Tuning tuning{};
     double scale = 1;
     Law law;
+    // Of all that the law was fitted to.
+    std::string law_digest;
   };
 
   // The examples must outlive this.
@@ -58,7 +63,6 @@ class Learner {
   double RepeatSigma(const Example& example) const;
 
   const std::vector<const Example*>& examples() const { return examples_; }
-  const Setting& setting() const { return setting_; }
   const Memory& memory() const { return memory_; }
 
  private:

@@ -74,7 +74,7 @@ Priors Priors::Fit(const std::vector<Record>& records, const std::vector<Sheet>&
     const Geometry kernel = GeometryOf(record.kernel);
     if (sheet == nullptr || !kernel.known) continue;
     DeviceRecords& device = groups[GroupOf(kernel, *sheet)][sheet->id];
-    device.engine = record.target.engine;
+    device.engine = CanonicalEngine(record.target.engine);
     device.all.push_back(
         {FeaturesOf(kernel, *sheet, LaunchUs(EngineNamed(device.engine), *sheet)), record.time_us});
   }

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "cost/estimator/coverage.h"
 #include "cost/estimator/engines.h"
+#include "cost/phases.h"
 #include "cost/records/messages.h"
 #include "cost/report.h"
 
@@ -78,12 +79,8 @@ void DividePhases(double sigma, v1::CostReport& report) {
   std::map<v1::Phase, double> times;
   for (const v1::OpCost& op : report.ops()) times[op.phase()] += op.time_us().value();
   if (!times.contains(v1::PHASE_BACKWARD)) return;
-  v1::TrainingCost& training = *report.mutable_training();
-  for (const auto& [phase, time_us] : times) {
-    if (phase == v1::PHASE_FORWARD) *training.mutable_forward_us() = Around(time_us, sigma);
-    if (phase == v1::PHASE_BACKWARD) *training.mutable_backward_us() = Around(time_us, sigma);
-    if (phase == v1::PHASE_UPDATE) *training.mutable_update_us() = Around(time_us, sigma);
-  }
+  for (const auto& [phase, time_us] : times)
+    SetPhaseTime(phase, Around(time_us, sigma), *report.mutable_training());
 }
 
 }  // namespace

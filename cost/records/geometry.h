@@ -31,6 +31,7 @@ inline bool Multiplies(Family family) { return family <= Family::kAttention; }
 
 // A kernel as numbers. It rests on the signature alone, so that every engine's records have one.
 struct Geometry {
+  std::string op;
   Family family = Family::kElementwise;
   // What it computes in.
   std::string dtype;

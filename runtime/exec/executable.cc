@@ -228,10 +228,9 @@ void Executable::RunStep(size_t step) {
   WithContext([&] { return Describe(node(step)); }, [&] { steps_[step].kernel->Run(); });
 }
 
-std::vector<std::span<const std::byte>> Executable::Memory() const {
+std::vector<std::span<const std::byte>> Executable::LastingMemory() const {
   std::vector<std::span<const std::byte>> memory;
   memory.emplace_back(weight_buffer_.get(), weights_.bytes());
-  memory.emplace_back(arena_.get(), arena_bytes_);
   for (const auto& [id, table] : mapped_tables_)
     memory.emplace_back(table.get(), program_.type(id).bytes());
   for (const auto& [id, read] : variables_)

@@ -50,8 +50,11 @@ class Executable {
   void Run();
   // Steps must run in order.
   void RunStep(size_t step);
-  // All the memory that a run touches.
-  std::vector<std::span<const std::byte>> Memory() const;
+  // With the arena, all the memory that a run touches.
+  std::vector<std::span<const std::byte>> LastingMemory() const;
+  std::span<const std::byte> Arena() const {
+    return {arena_.get(), static_cast<size_t>(arena_bytes_)};
+  }
   // Row-major. Valid until the next run.
   std::string_view OutputBytes(size_t index) const {
     return BytesOf(program_.outputs[index].value);

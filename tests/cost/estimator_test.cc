@@ -46,7 +46,7 @@ class EstimatorTest : public testing::Test {
                         },
                     .priors = [this]() -> const Priors& { return priors; }};
     for (const auto& [target, unused] : records) library.targets.push_back(target);
-    return {library, std::make_shared<FitMemories>()};
+    return {library, std::make_shared<FitCache>()};
   }
 
   KernelEstimate Ask(const KernelCall& kernel, const Target& target = Here()) {

@@ -1,6 +1,7 @@
 """estimate, calibrate, rank and accuracy."""
 
 import json
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -135,6 +136,20 @@ def test_calibration_goes_on_where_it_was_stopped(costctl):
     assert costctl.json("list")["measurements"] == []
 
 
+def test_kept_fits_change_no_answer_even_when_damaged(costctl):
+    costctl("calibrate", "--budget", 1)
+    fits = costctl.db.with_name(costctl.db.name + ".cache") / "fits"
+    shutil.rmtree(fits, ignore_errors=True)
+    fitted = costctl.json("estimate", "resnet50")["time_us"]
+    files = {file: file.stat().st_mtime_ns for file in fits.iterdir()}
+    assert files
+    assert costctl.json("estimate", "resnet50")["time_us"] == fitted
+    assert {file: file.stat().st_mtime_ns for file in fits.iterdir()} == files
+    for index, file in enumerate(files):
+        file.write_bytes(file.read_bytes()[: -9 if index % 2 else 0])
+    assert costctl.json("estimate", "resnet50")["time_us"] == fitted
+
+
 @pytest.mark.parametrize("recipe", ["image", "text", "tensor"])
 def test_every_probe_compiles(daemon, recipe):
     for seed in range(12):
@@ -229,6 +244,15 @@ def test_rank_takes_every_device_by_default(costctl):
     assert reply["choices"][-1]["engine"] == "costd"
     assert "t4" in [choice["device"] for choice in reply["excluded"]]
     assert "needs prices" in costctl.error("rank", "resnet50", "--by", "cost")
+
+
+def test_rank_says_what_estimate_says(costctl, mlp):
+    def rank():
+        return costctl.json("rank", mlp, "--device", "cpu", "--batch", 8)
+
+    assert any("costctl calibrate" in notice for notice in rank()["notices"])
+    measured = costctl.measure(mlp, "--dim", "batch=8")
+    assert rank()["choices"][0]["time_us"] == measured["time_us"]
 
 
 def test_accuracy_shows_an_error_that_is_in_the_records(costctl, tmp_path):

@@ -78,9 +78,7 @@ def _settings(options: MeasureOptions) -> api.Workload:
             shapes={name: api.Shape(dims=list(shape)) for name, shape in shapes},
             device=options.get("device"),
             threads=options.get("threads"),
-            dtype="tf32"
-            if options.get("dtype") == "tf32"
-            else precision_name(options.get("dtype")),
+            dtype=precision_name(options.get("dtype")),
             cold=options.get("cold"),
             training=api.Training(optimizer=options.get("optimizer"))
             if options.get("train")

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <map>
+#include <string>
+
+#include "client/costctl/commands.h"
+
+namespace costd {
+
+// Declares the commands and their flags, which fill one CommandFlags.
+class Syntax {
+ public:
+  using Command = void (*)(Client&, const CommandFlags&);
+
+  Syntax(CLI::App& app, CommandFlags& flags);
+
+  // After parsing.
+  Command Chosen() const;
+
+ private:
+  static constexpr const char* kModelHelp =
+      "An .onnx file, a Paddle model or its folder, a Hugging Face config.json, a costd.v1.Program "
+      "as .json, or a built-in name: demo, resnet50";
+
+  CLI::App& Add(const char* name, const char* summary, const std::string& example, Command run,
+                CLI::App* parent = nullptr);
+
+  template <typename Entries>
+  static void AddListFlag(CLI::App& command, const char* flag, Entries& entries, const char* form,
+                          const char* help) {
+    command.add_option(flag, entries, help)
+        ->type_name(form)
+        ->delimiter(',')
+        ->allow_extra_args(false);
+  }
+
+  void AddModelFlags(CLI::App& command, const std::string& name, const std::string& help);
+  void AddTrainingFlags(CLI::App& command);
+  void AddTargetFlags(CLI::App& command);
+  void AddBudgetFlag(CLI::App& command);
+  void AddColdFlag(CLI::App& command);
+  void AddSamplesFlag(CLI::App& command);
+  void AddTopFlag(CLI::App& command);
+  void AddReportFlags(CLI::App& command);
+
+  // In model_syntax.cc.
+  void AddInspect();
+  void AddMeasure();
+  void AddRun();
+  void AddConvert();
+  void AddList();
+  void AddShow();
+  void AddStatic();
+
+  // In estimate_syntax.cc.
+  void AddEstimate();
+  void AddCalibrate();
+  void AddRank();
+  void AddRecords();
+
+  CLI::App& app_;
+  CommandFlags& flags_;
+  std::map<const CLI::App*, Command> commands_;
+};
+
+}  // namespace costd
