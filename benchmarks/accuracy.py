@@ -95,7 +95,7 @@ def run(args: argparse.Namespace, folder: Path, scratch: Path) -> dict[str, list
                         e.name,
                         f"{e.measured / 1000:.4g}",
                         f"{e.predicted / e.measured:.2f}",
-                        f"{e.high / e.predicted - 1:.0%}",
+                        f"{e.half_width:.0%}",
                     ]
                     for e in sorted(scores, key=lambda each: each.name)
                 ),

@@ -1,12 +1,15 @@
 """The estimator against measurements on this machine: costd's own, and ONNX Runtime's."""
 
 import json
-import math
+import random
 import shutil
+import sqlite3
 import statistics
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +17,8 @@ from engines import Engines
 from scores import Score, costctl, percent, score
 from workloads import MODELS, Workload
 
+# The truth is the median of this many measurements.
+TURNS = 3
 CONFIGS = {
     "opt_125m": {"model_type": "opt"},
     "mistral_small": {
@@ -89,51 +94,61 @@ def against(name: str, truth: float, estimate: Any, roofline: Any) -> Score:
     return score(name, truth, estimate, peak * 1e3, bandwidth * 1e3)
 
 
+def forget_shapes_of(truth: Path, store: Path) -> None:
+    """Calibration's sizes are random, so it may meet a tested op's by chance."""
+    with closing(sqlite3.connect(store)) as database, database:
+        database.execute("ATTACH ? AS truth", (str(truth),))
+        database.execute(
+            "DELETE FROM main.records WHERE kernel_id IN (SELECT id FROM main.kernels"
+            " WHERE (op, inputs) IN (SELECT op, inputs FROM truth.kernels))"
+        )
+
+
+def measure(store: Path, case: Case, turn: int = 0) -> Any:
+    path = store.with_name(f"{store.stem} {case.name} {turn}.json")
+    return kept(path, lambda: costctl(store, "measure", *case.arguments, "--budget=1"))
+
+
 def own_engine(every: list[Case], folder: Path, budget: float) -> dict[str, list[Score]]:
-    """The truth goes to a store of its own. Each size is measured long after the one before."""
+    """The truth goes to a store of its own. A workload's measurements lie minutes apart."""
     early, calibrated = folder / "early.db", folder / "calibrated.db"
     kept(folder / "early.json", lambda: costctl(early, "calibrate", f"--budget={budget / 10}"))
     kept(folder / "late.json", lambda: costctl(calibrated, "calibrate", f"--budget={budget}"))
-
-    def measure(store: Path, case: Case) -> Any:
-        path = folder / f"{store.stem} {case.name}.json"
-        return kept(path, lambda: costctl(store, "measure", *case.arguments))
-
+    truths: dict[Case, list[Any]] = {case: [] for case in every}
+    for turn in range(TURNS):
+        for case in random.Random(turn).sample(every, len(every)):
+            truths[case].append(measure(folder / "truth.db", case, turn))
+    for store in (early, calibrated):
+        forget_shapes_of(folder / "truth.db", store)
     usual = {case.architecture: case for case in reversed(every)}
-    truths = {
-        case: measure(folder / "truth.db", case)
-        for case in sorted(every, key=lambda case: every.index(case) % 5)
-    }
-    repeats = []
     for case in usual.values():
         taught = folder / f"{case.architecture}.db"
         if not taught.exists():
             shutil.copyfile(calibrated, taught)
-        again = measure(taught, case)["time_us"]["value"]
-        repeats.append(abs(again / truths[case]["time_us"]["value"] - 1))
+        measure(taught, case)
 
     results: dict[str, list[Score]] = {}
     memory: list[float] = []
-    exact = []
-    for case, truth in truths.items():
+    gaps: list[float] = []
+    for case, reports in truths.items():
+        times = [report["time_us"]["value"] for report in reports]
+        gaps += [abs(first / second - 1) for first, second in permutations(times, 2)]
         stores = {"CPU, after calibration": calibrated, "CPU, after a tenth of it": early}
         stores["CPU, from an empty store"] = folder / "empty.db"
         if case != usual[case.architecture] and not case.trains:
             stores["CPU, a measured model at a new size"] = folder / f"{case.architecture}.db"
         for title, store in stores.items():
             reply = costctl(store, "estimate", *case.arguments)
-            each = against(case.name, truth["time_us"]["value"], reply, truth["roofline"])
-            results.setdefault(title, []).append(each)
+            each = against(case.name, statistics.median(times), reply, reports[-1]["roofline"])
+            results.setdefault(title, []).append(replace(each, repeats=tuple(times)))
             if store == calibrated:
-                memory.append(abs(int(reply["peak_bytes"]) / int(truth["peak_bytes"]) - 1))
-                met = [op for op in reply["ops"] if op["source"] == "SOURCE_MEASURED"]
-                exact.append(math.fsum(op["time_us"]["value"] for op in met) / each.predicted)
+                peak = int(reply["peak_bytes"])
+                memory.append(max(abs(peak / int(one["peak_bytes"]) - 1) for one in reports))
     print(
-        f"\nA second measurement of {len(repeats)} was {percent(statistics.median(repeats))}"
-        f" off at the median, and {percent(max(repeats))} at worst.\nPeak memory was within 3% in"
-        f" {sum(error <= 0.03 for error in memory)} of {len(memory)}, and {percent(max(memory))}"
-        f" off at worst.\nKernels that calibration met by chance were {percent(max(exact))} of a"
-        " workload's time at most."
+        f"\nOne measurement was {percent(statistics.median(gaps))} from another of its workload at"
+        f" the median, and within 10% in {percent(statistics.fmean(g <= 0.1 for g in gaps))}."
+        f"\nPeak memory was within 3% in {sum(error <= 0.03 for error in memory)} of"
+        f" {len(memory)}, and {percent(max(memory))} off at worst."
     )
     return results
 

@@ -28,6 +28,12 @@ class Score:
     # The two baselines.
     over_peak: float
     roofline: float
+    # Where `measured` is a median. The interval is for each of them.
+    repeats: tuple[float, ...] = ()
+
+    @property
+    def half_width(self) -> float:
+        return (self.high - self.low) / 2 / self.predicted
 
     def error_of(self, prediction: float) -> float:
         return abs(prediction / self.measured - 1)
@@ -52,8 +58,8 @@ def figures(scores: list[Score]) -> list[float]:
         statistics.fmean(errors),
         errors[len(errors) * 9 // 10],
         statistics.fmean(error <= 0.1 for error in errors),
-        statistics.fmean(each.low <= each.measured <= each.high for each in scores),
-        statistics.median(each.high / each.predicted - 1 for each in scores),
+        statistics.fmean(e.low <= time <= e.high for e in scores for time in e.repeats or [e.measured]),
+        statistics.median(each.half_width for each in scores),
         statistics.median(each.error_of(each.over_peak) for each in scores),
         statistics.median(each.error_of(each.roofline) for each in scores),
     ]

@@ -19,7 +19,7 @@ costd_library(costd_records
   PUBLIC costd_ir
   PRIVATE costd_json costd_ops)
 costd_embed(costd_records data/devices.json kDevices)
-costd_library(costd_record_messages SOURCES records/messages.cc PUBLIC costd_messages)
+costd_library(costd_record_messages SOURCES records/messages.cc PUBLIC costd_messages PRIVATE costd_records)
 costd_library(costd_engine_profiles
   SOURCES profiles/framework_ops.cc profiles/onnx_runtime.cc profiles/op_events.cc
           profiles/openvino.cc profiles/paddle.cc profiles/profile.cc profiles/pytorch.cc

@@ -23,6 +23,8 @@ constexpr int kRounds = 5;
 // The likeliest variant stays unless another beats it by more than noise does.
 constexpr double kClearWin = 0.93;
 constexpr double kHopeless = 1.25;
+// Choices may move a program's memory by 2%, so that it does not hang on a timing.
+constexpr int64_t kWeightsPerMovedByte = 50;
 
 std::string KeyOf(const v1::KernelSignature& signature) {
   return Join({signature.op(), signature.inputs(), signature.outputs(), signature.attrs(),
@@ -99,18 +101,30 @@ std::unique_ptr<Kernel> KernelTrials::Pick(const Program& program, const Node& n
     }
     spent_ += Clock::now() - start;
   }
-  // A stored choice that this op does not offer gives way to the likeliest.
-  if (std::ranges::count(names, choice->second) == 0) return nullptr;
-  return backend_.MakeVariant(program, node, choice->second);
+  return Admit(program, node, choice->second);
 }
 
-std::unique_ptr<Kernel> KernelTrials::PickKnown(const Program& program, const Node& node) const {
+std::unique_ptr<Kernel> KernelTrials::PickKnown(const Program& program, const Node& node) {
   if (known_.empty()) return nullptr;
   const auto choice = known_.find(KeyOf(SignatureOf(program, node)));
-  if (choice == known_.end() ||
-      std::ranges::count(backend_.Variants(program, node), choice->second) == 0)
-    return nullptr;
-  return backend_.MakeVariant(program, node, choice->second);
+  return choice == known_.end() ? nullptr : Admit(program, node, choice->second);
+}
+
+std::unique_ptr<Kernel> KernelTrials::Admit(const Program& program, const Node& node,
+                                            const std::string& name) {
+  const std::vector<std::string> names = backend_.Variants(program, node);
+  if (std::ranges::count(names, name) == 0 || name == names[0]) return nullptr;
+  std::unique_ptr<Kernel> chosen = backend_.MakeVariant(program, node, name);
+  const std::unique_ptr<Kernel> likeliest = backend_.MakeVariant(program, node, names[0]);
+  if (chosen == nullptr || likeliest == nullptr) return chosen;
+  const auto packed_bytes = [&](const Kernel& kernel) {
+    const std::optional<Packing> packing = kernel.packing(1);
+    return packing ? packing->bytes : program.type(node.inputs[1]).bytes();
+  };
+  const int64_t moved = moved_bytes_ + std::abs(packed_bytes(*chosen) - packed_bytes(*likeliest));
+  if (moved > WeightBytes(program) / kWeightsPerMovedByte) return nullptr;
+  moved_bytes_ = moved;
+  return chosen;
 }
 
 std::string KernelTrials::Choose(const Program& program, const Node& node,
@@ -135,7 +149,7 @@ std::string KernelTrials::Choose(const Program& program, const Node& node,
     if (std::ranges::count_if(best, [&](double time) { return time <= cutoff; }) < 2) break;
     for (size_t i = 0; i < rivals.size(); ++i) {
       if (best[i] > cutoff) continue;
-      if (!WeightsAreCached(program)) stage.EvictWeights(*rivals[i]);
+      if (WeightBytes(program) > limits_.cached_weight_bytes) stage.EvictWeights(*rivals[i]);
       const Clock::time_point start = Clock::now();
       rivals[i]->Run();
       const std::chrono::duration<double> time = Clock::now() - start;
@@ -145,8 +159,8 @@ std::string KernelTrials::Choose(const Program& program, const Node& node,
   return tried[std::ranges::min_element(best) - best.begin()];
 }
 
-bool KernelTrials::WeightsAreCached(const Program& program) {
-  if (!weights_are_cached_) {
+int64_t KernelTrials::WeightBytes(const Program& program) {
+  if (!weight_bytes_) {
     std::set<ValueId> weights;
     for (const Node& node : program.nodes) {
       if (node.HasInput(1) && program.values[node.inputs[1]].constant)
@@ -154,9 +168,9 @@ bool KernelTrials::WeightsAreCached(const Program& program) {
     }
     int64_t bytes = 0;
     for (const ValueId id : weights) bytes = CheckedAdd(bytes, program.type(id).bytes());
-    weights_are_cached_ = bytes <= limits_.cached_weight_bytes;
+    weight_bytes_ = bytes;
   }
-  return *weights_are_cached_;
+  return *weight_bytes_;
 }
 
 }  // namespace costd

@@ -27,7 +27,7 @@ class KernelTrials {
   // A KernelPicker, for the nodes of one program.
   std::unique_ptr<Kernel> Pick(const Program& program, const Node& node);
   // The same with no trial: null unless a choice is known.
-  std::unique_ptr<Kernel> PickKnown(const Program& program, const Node& node) const;
+  std::unique_ptr<Kernel> PickKnown(const Program& program, const Node& node);
 
   // The new choices that are worth keeping: those made on a quiet machine.
   const Choices& found() const { return found_; }
@@ -36,13 +36,16 @@ class KernelTrials {
  private:
   std::string Choose(const Program& program, const Node& node,
                      const std::vector<std::string>& names);
-  bool WeightsAreCached(const Program& program);
+  // Null unless the op offers that variant, and the program has room for it.
+  std::unique_ptr<Kernel> Admit(const Program& program, const Node& node, const std::string& name);
+  int64_t WeightBytes(const Program& program);
 
   Backend& backend_;
   Choices known_;
   Choices found_;
   Limits limits_;
-  std::optional<bool> weights_are_cached_;
+  std::optional<int64_t> weight_bytes_;
+  int64_t moved_bytes_ = 0;
   std::chrono::duration<double> spent_{};
 };
 

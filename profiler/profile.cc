@@ -121,6 +121,7 @@ Profile TakeProfile(Executable& executable, const ProfileOptions& options) {
     std::vector<float> steps;
     // Each kind goes first in turn, so that neither always follows the pause between samples.
     for (const size_t kind : {all.totals.size(), all.totals.size() + 1}) {
+      if (options.steps_only && kind % 2 == 0) continue;
       if (options.flush_caches) options.flush_caches();
       if (kind % 2 == 0) {
         total = TimeWhole(executable, profile.runs_per_sample);
@@ -128,6 +129,7 @@ Profile TakeProfile(Executable& executable, const ProfileOptions& options) {
         steps = TimeSteps(executable, profile.runs_per_sample, profile.timer_us);
       }
     }
+    if (options.steps_only) total = std::accumulate(steps.begin(), steps.end(), 0.0F);
     // Twice, as one interrupt is enough to slow it.
     slowdowns.push_back(
         static_cast<float>(std::min(options.reference_slowdown(), options.reference_slowdown())));

@@ -33,6 +33,8 @@ struct Profile {
 
 struct ProfileOptions {
   double budget_seconds = kDefaultBudgetSeconds;
+  // Spends no time on whole runs: the steps' sum stands for the total.
+  bool steps_only = false;
   // If set, it is called before every run, outside the times.
   std::function<void()> flush_caches;
   // Runs a short, fixed kernel, and gives its time over its best.

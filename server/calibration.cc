@@ -20,9 +20,9 @@ using Clock = std::chrono::steady_clock;
 
 constexpr double kDefaultSeconds = 300;
 constexpr const char* kLabel = "calibration";
-constexpr double kProbeBudgetSeconds = 0.15;
+constexpr double kProbeBudgetSeconds = 0.09;
 // Each probe is the best of this many that are small enough, out of at most that many.
-constexpr int kCandidates = 3;
+constexpr int kCandidates = 2;
 constexpr int kSeedsForAProbe = 24;
 
 // A kind of probe, in one setting.
@@ -41,11 +41,11 @@ struct Track {
 std::vector<Track> PlanTracks(const v1::CalibrateRequest& request, int threads, bool has_bf16) {
   std::vector<Track> tracks;
   const auto add = [&](int count, const std::string& dtype, double share) {
-    tracks.push_back({"text", false, count, dtype, 0.3 * share});
-    tracks.push_back({"image", false, count, dtype, 0.38 * share});
+    tracks.push_back({"text", false, count, dtype, 0.34 * share});
+    tracks.push_back({"image", false, count, dtype, 0.36 * share});
     tracks.push_back({"text", true, count, dtype, 0.12 * share});
-    tracks.push_back({"image", true, count, dtype, 0.15 * share});
-    tracks.push_back({"tensor", false, count, dtype, 0.05 * share});
+    tracks.push_back({"image", true, count, dtype, 0.14 * share});
+    tracks.push_back({"tensor", false, count, dtype, 0.04 * share});
   };
   add(threads, request.dtype(), 1);
   if (request.threads() == 0 && threads > 1) add(1, request.dtype(), 0.25);
@@ -161,10 +161,14 @@ class Calibrator {
       double score = -excess;
       if (excess <= 1) {
         ++found;
+        // Nearly a mean, so that small programs have their turn too.
+        double weight = 0;
         score = 0;
-        for (const auto& [key, kernel] : estimate.kernels)
+        for (const auto& [key, kernel] : estimate.kernels) {
           score += kernel.estimate.sigma * std::sqrt(kernel.estimate.time_us);
-        score /= std::sqrt(report.time_us().value() + 1e5);
+          weight += std::sqrt(kernel.estimate.time_us);
+        }
+        score /= std::pow(weight, 0.8);
       }
       if (score > best_score) {
         best_score = score;

@@ -124,7 +124,7 @@ ProgramEstimate EstimateProgram(const Catalogue& catalogue, const Program& sourc
   const bool on_paper = !native || HasHugeTensor(program);
   PaperBackend paper;
   cpu::CpuBackend real(std::max(where.threads, 1));
-  const KernelTrials trials(real, variants, {});
+  KernelTrials trials(real, variants, {});
   const auto pick = [&](const Program& lowered, const Node& node) {
     return on_paper ? nullptr : trials.PickKnown(lowered, node);
   };
@@ -135,9 +135,10 @@ ProgramEstimate EstimateProgram(const Catalogue& catalogue, const Program& sourc
   v1::CostReport& report = estimate.report;
   report.MergeFrom(counts);
   report.mutable_notices()->Assign(notices.begin(), notices.end());
+  const int64_t footprint_bytes = FootprintOf(report);
   std::vector<OpCalls> calls;
   for (const v1::OpCost& op : report.ops()) {
-    KernelCall kernel = CallOf(op, report.peak_bytes());
+    KernelCall kernel = CallOf(op, footprint_bytes);
     calls.push_back(native ? OpCalls{kernel}
                            : CallsFor(engine, dtype, executable.program(),
                                       executable.node(calls.size()), kernel));

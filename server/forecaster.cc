@@ -84,13 +84,15 @@ std::string Forecaster::Refine(const v1::EstimateRequest& request, const Program
   internal::Job job = coordinator_.MakeJob(workload, target);
   job.set_skip_trials(true);
   job.mutable_only_kernels()->Assign(keys.begin(), keys.end());
-  job.set_evicts_weights(Coldness(static_cast<double>(estimate.report.peak_bytes()),
+  const int64_t footprint_bytes = FootprintOf(estimate.report);
+  job.set_evicts_weights(Coldness(static_cast<double>(footprint_bytes),
                                   TargetFor(*catalogue, workload).sheet()) > 0.5);
   *job.mutable_measure()->mutable_workload() = workload;
   job.mutable_measure()->set_budget_seconds(request.refine_seconds() / 2);
-  v1::CostReport measured = coordinator_.Sample(job, cancelled);
-  measured.set_peak_bytes(estimate.report.peak_bytes());
-  store.records().Add(RecordsOf(measured, NewRunName(), "refining " + request.name()));
+  std::vector<Record> records =
+      RecordsOf(coordinator_.Sample(job, cancelled), NewRunName(), "refining " + request.name());
+  for (Record& record : records) record.kernel.footprint_bytes = footprint_bytes;
+  store.records().Add(records);
   return fmt::format("{} of its {} distinct kernels were timed just now", keys.size(),
                      estimate.kernels.size());
 }

@@ -132,6 +132,7 @@ class SingleJob {
     ProfileOptions options{
         // So that a first measurement takes about as long as later ones.
         .budget_seconds = std::max(budget - survey.seconds_spent(), budget / 2),
+        .steps_only = job_.skip_trials(),
         .reference_slowdown =
             [peak = survey.roofline().f32_gflops()] { return peak / cpu::ReferenceGflops(); },
         .exchange_rate = cpu::ExchangeGbPerSecond,

@@ -1,6 +1,7 @@
 #include "server/survey.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "kernels/cpu/host.h"
 #include "kernels/cpu/limits.h"
@@ -13,6 +14,13 @@ namespace {
 // The rest is left for the process itself.
 int64_t SpareBytes(const internal::Job& job) { return job.memory_limit_bytes() / 4; }
 
+// A roofline that was measured in a slow spell is no limit.
+bool IsBeaten(const v1::Roofline& roofline) {
+  constexpr double kClearly = 1.04;
+  return std::max(cpu::ReferenceGflops(), cpu::ReferenceGflops()) >
+         kClearly * roofline.f32_gflops();
+}
+
 }  // namespace
 
 Survey::Survey(const internal::Job& job, Backend& backend)
@@ -20,7 +28,8 @@ Survey::Survey(const internal::Job& job, Backend& backend)
       trials_(backend, {job.known().variants().begin(), job.known().variants().end()},
               {.memory_bytes = std::min<int64_t>(SpareBytes(job), 256 << 20),
                .cached_weight_bytes = cpu::CacheBytes() / 2}) {
-  if (!roofline_.bandwidths().empty()) return;
+  if (!roofline_.bandwidths().empty() && !IsBeaten(roofline_)) return;
+  const v1::Roofline earlier = std::exchange(roofline_, {});
   InterferenceMeter meter;
   const cpu::PeakGflops peaks = cpu::MeasurePeaks();
   roofline_.set_f32_gflops(peaks.f32);
@@ -39,7 +48,9 @@ Survey::Survey(const internal::Job& job, Backend& backend)
   cpu::ForgetPeak();
   const Interference interference = meter.Lap();
   roofline_seconds_ = interference.elapsed_us / 1e6;
-  keeps_roofline_ = !interference.Matters() && uncached <= SpareBytes(job);
+  keeps_roofline_ =
+      !interference.Matters() && uncached <= SpareBytes(job) && peaks.f32 > earlier.f32_gflops();
+  if (!keeps_roofline_ && !earlier.bandwidths().empty()) roofline_ = earlier;
 }
 
 internal::DeviceFacts Survey::Found() const {

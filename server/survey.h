@@ -8,7 +8,7 @@ namespace costd {
 // What a measurement needs to know of the device: from the store, or else found out in the worker.
 class Survey {
  public:
-  // Measures the roofline, unless the job brings one.
+  // Measures the roofline, unless the job brings one that still holds.
   Survey(const internal::Job& job, Backend& backend);
 
   const v1::Roofline& roofline() const { return roofline_; }

@@ -24,4 +24,16 @@ double ScaleToCover(std::vector<double> ratios, double usual) {
   return std::max(std::lerp(seen, usual, kUsualWeight / (kUsualWeight + count)), kLeastScale);
 }
 
+Spread SpreadToCover(const std::vector<double>& ratios, double usual) {
+  // Fewer tell nothing of two tails.
+  constexpr double kEnoughErrors = 40;
+  const auto count = static_cast<double>(ratios.size());
+  const double both = ScaleToCover(ratios, usual);
+  if (count < kEnoughErrors) return {both, both};
+  const auto side = [&](double share, double sign) {
+    return std::lerp(std::max(sign * Quantile(ratios, share) / kNinetyPercent, 0.0), both, 0.2);
+  };
+  return {side(0.05, -1), side(0.95 * (count + 1) / count, 1)};
+}
+
 }  // namespace costd

@@ -12,7 +12,7 @@ namespace {
 
 constexpr size_t kMostEvidence = 4;
 constexpr size_t kMostDonors = 3;
-constexpr size_t kMostTestRuns = 60;
+constexpr size_t kMostTestRuns = 200;
 // What a busy machine adds.
 constexpr double kDisturbedSigma = 0.3;
 
@@ -243,7 +243,7 @@ void Estimator::UsePrior(const Knowledge& target, KernelEstimate& estimate) cons
 }
 
 // From the target's own runs, each predicted without its records.
-double Estimator::ScaleOfTotals(const Knowledge& target) const {
+Spread Estimator::ScaleOfTotals(const Knowledge& target) const {
   const std::scoped_lock lock(scales_mutex_);
   if (const auto known = total_scales_.find(target.target()); known != total_scales_.end())
     return known->second;
@@ -277,12 +277,12 @@ double Estimator::ScaleOfTotals(const Knowledge& target) const {
     }
     ratios.push_back(std::log(measured / predicted) * predicted / SumSigma(shares));
   }
-  const double scale = ScaleToCover(std::move(ratios), 1.3);
+  const Spread scale = SpreadToCover(ratios, 1.3);
   if (runs.size() >= 2) fits_->Keep(key, TotalScale{scale, runs.size()});
   return total_scales_[target.target()] = scale;
 }
 
-double Estimator::TotalSigma(const Knowledge& target, const std::vector<Share>& shares) const {
+Spread Estimator::TotalSigma(const Knowledge& target, const std::vector<Share>& shares) const {
   std::vector<Share> learned;
   std::map<std::string, double> borrowed;
   double total = 0;
@@ -295,9 +295,13 @@ double Estimator::TotalSigma(const Knowledge& target, const std::vector<Share>& 
       borrowed[target.sheet().is_cpu ? "" : share.group] += share.time_us * share.sigma;
     }
   }
-  double variance = learned.empty() ? 0 : std::pow(ScaleOfTotals(target) * SumSigma(learned), 2);
+  if (total <= 0) return {};
+  double variance = 0;
   for (const auto& [group, error] : borrowed) variance += error * error;
-  return total > 0 ? std::sqrt(variance) / total : 0;
+  const Spread scale = learned.empty() ? Spread{} : ScaleOfTotals(target);
+  const double own = SumSigma(learned);
+  return {std::hypot(scale.below * own, std::sqrt(variance)) / total,
+          std::hypot(scale.above * own, std::sqrt(variance)) / total};
 }
 
 void Estimator::Prepare(const Knowledge& target) const {

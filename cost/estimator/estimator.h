@@ -58,7 +58,7 @@ class Estimator {
   // Throws kNotFound where nothing is known of the op or the device.
   KernelEstimate Estimate(const Knowledge& target, const KernelCall& kernel) const;
   // Of the log of the sum. Errors within a group go together, and a run's own offset touches all.
-  double TotalSigma(const Knowledge& target, const std::vector<Share>& shares) const;
+  Spread TotalSigma(const Knowledge& target, const std::vector<Share>& shares) const;
   // Fits ahead for this target, and for its other versions and thread counts, which it may borrow.
   void Prepare(const Knowledge& target) const;
 
@@ -67,14 +67,14 @@ class Estimator {
  private:
   bool BorrowFromKin(const Knowledge& target, KernelEstimate& estimate) const;
   void UsePrior(const Knowledge& target, KernelEstimate& estimate) const;
-  double ScaleOfTotals(const Knowledge& target) const;
+  Spread ScaleOfTotals(const Knowledge& target) const;
 
   Library library_;
   std::shared_ptr<FitCache> fits_;
   mutable std::mutex mutex_;
   mutable std::map<Target, Knowledge> knowledge_;
   mutable std::mutex scales_mutex_;
-  mutable std::map<Target, double> total_scales_;
+  mutable std::map<Target, Spread> total_scales_;
 };
 
 // A CPU's fingerprint without its thread count. Empty for any other device.

@@ -1,5 +1,7 @@
 #include "cost/estimator/features.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -43,7 +45,7 @@ class Describer {
   Describer(const Geometry& kernel, const Sheet& sheet)
       : kernel_(kernel), sheet_(sheet), family_(FamilyOn(kernel, sheet)) {}
 
-  Features Describe(double launch_us) && {
+  Features Describe(double launch_us, Load load) && {
     it_.base_us[kLaunch] = launch_us;
     DescribeMemory();
     if (!Multiplies(family_)) {
@@ -56,7 +58,13 @@ class Describer {
     DescribeTraits();
     for (const Part part : {kLaunch, kArithmetic, kMemory, kResult, kLatency}) {
       Add(part, "1", 1, 1);
-      if (sheet_.is_cpu) continue;
+      if (sheet_.is_cpu) {
+        // Real kernels suffer more than one that stays in registers.
+        it_.base_us[part] *= std::exp(1.5 * load.busy);
+        Add(part, "busy", load.busy, 0.7);
+        Add(part, "apart", load.apart, part == kArithmetic ? 0.03 : 0.2);
+        continue;
+      }
       Add(part, "=" + sheet_.id, 1, 0.12);
       Add(part, "=" + sheet_.vendor, 1, 0.1);
       if (!sheet_.architecture.empty()) Add(part, "=" + sheet_.architecture, 1, 0.08);
@@ -84,13 +92,37 @@ class Describer {
     Add(kMemory, "near cache", Below(kernel_.bytes, 2 * sheet_.cache_bytes));
     Add(kMemory, "written", kernel_.output_bytes / kernel_.bytes);
     if (!sheet_.is_cpu) return;
-    const double weights = kernel_.weight_bytes / kernel_.bytes;
-    const double cold = Coldness(footprint, sheet_);
-    Add(kMemory, "in L2", SharplyBelow(kernel_.bytes, sheet_.units * kMib / 2));
-    Add(kMemory, "weights", weights);
-    Add(kMemory, "cold weights", weights * cold);
-    Add(kLaunch, "cold", cold, 0.6);
-    Place({2 * cold});
+    // Kernels fetch ahead while they compute.
+    it_.overlap = 4;
+    const double weights = kernel_.weight_bytes / sheet_.BytesPerUs(footprint) / it_.memory_us;
+    Add(kMemory, "weights", weights, 0.5);
+    // Where data lies depends on the op's own size, and on how much else runs before it is used
+    // again.
+    const double own_caches = sheet_.units * kMib / 2;
+    const auto levels = {std::pair("L2", own_caches),
+                         {"L3/4", sheet_.cache_bytes / 4},
+                         {"L3", sheet_.cache_bytes},
+                         {"4 L3", 4 * sheet_.cache_bytes}};
+    for (const auto& [level, size] : levels) {
+      const double fits = SharplyBelow(footprint, size);
+      Add(kMemory, fmt::format("data in {}", level), (1 - weights) * SharplyBelow(fresh, size),
+          0.5);
+      Add(kMemory, fmt::format("data, all in {}", level), (1 - weights) * fits);
+      Add(kMemory, fmt::format("weights, all in {}", level), weights * fits, 0.5);
+      Add(kLaunch, fmt::format("all in {}", level), fits, 0.5);
+    }
+    Place({std::log(std::clamp(footprint, own_caches / 2, 8 * sheet_.cache_bytes))});
+  }
+
+  // A small kernel wakes fewer threads than there are.
+  void UseThreads(double wanted) {
+    const double threads = std::clamp(std::floor(wanted), 1.0, sheet_.units);
+    for (const Part part : {kArithmetic, kMemory, kResult, kLatency}) {
+      it_.base_us[part] *= sheet_.units / threads;
+      Add(part, "idle threads", std::log(sheet_.units / threads), 0.5);
+    }
+    if (threads > 1) Add(kLaunch, "threads", std::log(sheet_.units), 1);
+    Place({threads > 1 ? 0.0 : 1.0});
   }
 
   void DescribeStream() {
@@ -100,7 +132,6 @@ class Describer {
     it_.base_us[kArithmetic] = 8 * std::max(kernel_.flops, elements) / sheet_.FlopsPerUs("f32");
     if (family_ == Family::kRows) it_.base_us[kResult] = kernel_.rows / sheet_.units / 200;
     for (const Part part : {kArithmetic, kMemory}) {
-      if (sheet_.is_cpu && elements < 16384) Add(part, "one thread", std::log(sheet_.units), 0.5);
       if (!sheet_.is_cpu && family_ == Family::kElementwise) continue;
       Add(part, "short rows", Below(kernel_.columns, 16));
       Add(part, "long rows", 1 - SharplyBelow(kernel_.columns, 4096));
@@ -115,7 +146,7 @@ class Describer {
       Add(part, kind + ">1024, <4096", kernel_.columns > 1024 ? Below(kernel_.columns, 2048) : 0,
           0.6);
     }
-    if (sheet_.is_cpu && elements >= 16384) Add(kLaunch, "threads", std::log(sheet_.units), 1);
+    if (sheet_.is_cpu) UseThreads(elements < 16384 ? 1 : sheet_.units);
     Place({std::log(kernel_.bytes), std::log(kernel_.columns), std::log(kernel_.rows) / 4,
            Evenness(kernel_.columns, 4) / 4, kernel_.columns > 1024 ? 0.5 : 0,
            kernel_.bytes / kernel_.output_bytes > 2.5 ? 1.0 : 0, std::log(kernel_.taps),
@@ -174,12 +205,9 @@ class Describer {
         0.2);
     Add(kArithmetic, "deep", 1 - Below(kernel_.depth, 4096), 0.15);
     Add(kArithmetic, "aliased", Evenness(kernel_.depth, 10) == 10 ? 1 : 0, 0.1);
-    if (kernel_.macs < 1e5) {
-      for (const Part part : {kArithmetic, kMemory, kResult})
-        Add(part, "one thread", std::log(sheet_.units), 0.5);
-    } else {
-      Add(kLaunch, "threads", std::log(sheet_.units), 1);
-    }
+    // Reading the weights counts as 8 rows, and a depthwise window is slow for its arithmetic.
+    UseThreads(kernel_.macs / 1e5 *
+               (family_ == Family::kDepthwise ? 3 : std::max(8 / kernel_.rows, 1.0)));
     Place({std::log(kernel_.taps), kernel_.stride,
            std::log(kernel_.width) * (kernel_.taps > 1 ? 1 : 0), std::log(kernel_.sharing) / 2,
            2 * Padding(kernel_.columns, 32), 2 * Padding(kernel_.rows, 6 * sheet_.units),
@@ -311,8 +339,8 @@ class Describer {
 
 }  // namespace
 
-Features FeaturesOf(const Geometry& kernel, const Sheet& sheet, double launch_us) {
-  return Describer(kernel, sheet).Describe(launch_us);
+Features FeaturesOf(const Geometry& kernel, const Sheet& sheet, double launch_us, Load load) {
+  return Describer(kernel, sheet).Describe(launch_us, load);
 }
 
 std::string GroupOf(const Geometry& kernel, const Sheet& sheet) {

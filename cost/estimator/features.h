@@ -29,6 +29,9 @@ inline constexpr size_t kCoordinateCount = 16;
 struct Features {
   // At the device's full speed, with its tiles and waves.
   std::array<double, kPartCount> base_us{};
+  // Arithmetic and memory overlap as a norm of this power: the higher, the better one hides the
+  // other.
+  double overlap = 2;
   std::vector<Term> terms;
   // Kernels that lie close here, and have the same traits, miss the law alike.
   std::array<float, kCoordinateCount> coordinates{};
@@ -38,8 +41,15 @@ struct Features {
   double memory_us = 0;
 };
 
+// How far a CPU was from its usual state, as log ratios: slower at arithmetic, as when neighbours
+// share its cores, and slower to pass data between threads.
+struct Load {
+  double busy = 0;
+  double apart = 0;
+};
+
 // `launch_us` is about what a timing of the smallest kernel gives, on that engine.
-Features FeaturesOf(const Geometry& kernel, const Sheet& sheet, double launch_us);
+Features FeaturesOf(const Geometry& kernel, const Sheet& sheet, double launch_us, Load load = {});
 
 // The kernels of one group share a law: "dense f32", "dense half", "rows". An op that costd
 // does not know has a group to itself.

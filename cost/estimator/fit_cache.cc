@@ -66,11 +66,12 @@ std::optional<TotalScale> FitCache::FindTotalScale(const std::string& key) {
   const std::optional<std::string> bytes = Load(key);
   if (!bytes) return std::nullopt;
   const Json json = Json::from_cbor(*bytes);
-  return TotalScale{json.at("scale"), json.at("runs")};
+  return TotalScale{{json.at("below"), json.at("above")}, json.at("runs")};
 }
 
 void FitCache::Keep(const std::string& key, const TotalScale& total) {
-  Save(key, Encode({{"scale", total.scale}, {"runs", total.runs}}));
+  Save(key,
+       Encode({{"below", total.scale.below}, {"above", total.scale.above}, {"runs", total.runs}}));
 }
 
 std::filesystem::path FitCache::PathOf(const std::string& key) const {

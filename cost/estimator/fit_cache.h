@@ -6,13 +6,14 @@
 #include <optional>
 #include <string>
 
+#include "cost/estimator/coverage.h"
 #include "cost/estimator/learner.h"
 
 namespace costd {
 
 // What a total's sigma is multiplied by, and how many runs there were when that was fitted.
 struct TotalScale {
-  double scale = 1;
+  Spread scale;
   size_t runs = 0;
 };
 

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "base/error.h"
+#include "cost/estimator/coverage.h"
 #include "cost/estimator/engines.h"
 
 namespace costd {
@@ -21,6 +23,30 @@ Law RooflineLaw() {
   return Law(std::move(coefficients));
 }
 
+// Neighbours only ever slow a machine down, so its commonest state lies near its best.
+MachineState UsualState(const std::vector<Record>& newest_first) {
+  constexpr size_t kMostRuns = 1000;
+  std::set<std::string_view> runs;
+  std::vector<double> arithmetic;
+  std::vector<double> exchange;
+  for (const Record& record : newest_first) {
+    if (runs.size() == kMostRuns) break;
+    if (record.state.arithmetic_gflops == 0 || !runs.insert(record.run).second) continue;
+    arithmetic.push_back(record.state.arithmetic_gflops);
+    exchange.push_back(record.state.exchange_gb_per_s);
+  }
+  if (runs.empty()) return {};
+  return {Quantile(arithmetic, 0.7), Quantile(exchange, 0.5)};
+}
+
+Load LoadOf(const MachineState& state, const MachineState& usual, int threads) {
+  const auto slower = [](double rate, double usual_rate, double most) {
+    return rate > 0 && usual_rate > 0 ? std::clamp(std::log(usual_rate / rate), -most, most) : 0;
+  };
+  return {slower(state.arithmetic_gflops, usual.arithmetic_gflops, 0.4),
+          threads > 1 ? slower(state.exchange_gb_per_s, usual.exchange_gb_per_s, 1.5) : 0};
+}
+
 }  // namespace
 
 Knowledge::Knowledge(Target target, const Library& library, FitCache& fits)
@@ -31,11 +57,12 @@ Knowledge::Knowledge(Target target, const Library& library, FitCache& fits)
   launch_us_ = LaunchUs(
       target_.engine_version == kKernelTimesVersion ? Engine{} : EngineNamed(target_.engine),
       sheet_);
-  if (std::ranges::count(library.targets, target_) > 0) Load();
+  if (std::ranges::count(library.targets, target_) > 0) ReadRecords();
 }
 
-void Knowledge::Load() {
+void Knowledge::ReadRecords() {
   std::vector<Record> records = library_.records(target_);
+  const MachineState usual = UsualState(records);
   // Times from a busy machine count only where there are no others.
   std::ranges::stable_partition(records, [](const Record& record) { return !record.disturbed; });
   examples_.reserve(records.size());
@@ -51,8 +78,9 @@ void Knowledge::Load() {
     }
     std::vector<const Example*>& group = groups_[GroupOf(geometry, sheet_)];
     if (record.disturbed && !group.empty() && !group.front()->record.disturbed) continue;
+    const Load load = LoadOf(record.state, usual, target_.threads);
     const Example& example =
-        examples_.emplace_back(Example{std::move(record), std::move(geometry)});
+        examples_.emplace_back(Example{std::move(record), std::move(geometry), load});
     repeats.push_back(&example);
     group.push_back(&example);
   }
@@ -109,8 +137,8 @@ Setting Knowledge::SettingFor(const std::string& group) const {
 }
 
 std::string Knowledge::CacheKey(const std::string& subject) const {
-  return fmt::format("{}|{}|{}|{}|{}", target_.device, target_.engine, target_.engine_version,
-                     subject, SheetJson(sheet_));
+  return fmt::format("{}|{}|{}|{}", target_.device, target_.engine, target_.engine_version,
+                     subject);
 }
 
 const Learner* Knowledge::LearnerFor(const std::string& group) const {

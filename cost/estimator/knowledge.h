@@ -52,7 +52,7 @@ class Knowledge {
   const Learner* LearnerFor(const std::string& group) const;
 
  private:
-  void Load();
+  void ReadRecords();
   Prior FindPrior(const std::string& group) const;
 
   Target target_;

@@ -15,18 +15,21 @@ constexpr int kMostRounds = 25;
 // So that a file full of distinct names cannot make a fit slow.
 constexpr size_t kMostCoefficients = 400;
 
-double Overlap(const Parts& parts) { return std::hypot(parts[kArithmetic], parts[kMemory]); }
+double Overlap(const Parts& parts, double power) {
+  const auto [less, more] = std::minmax(parts[kArithmetic], parts[kMemory]);
+  return more * std::pow(1 + std::pow(less / more, power), 1 / power);
+}
 
-double Total(const Parts& parts) {
-  return parts[kLaunch] + Overlap(parts) + parts[kResult] + parts[kLatency];
+double Total(const Parts& parts, double power) {
+  return parts[kLaunch] + Overlap(parts, power) + parts[kResult] + parts[kLatency];
 }
 
 // The slope of the log of the total, over the log of each part.
-Parts Shares(Parts parts) {
-  const double total = Total(parts);
-  const double overlap = Overlap(parts);
-  parts[kArithmetic] *= parts[kArithmetic] / overlap;
-  parts[kMemory] *= parts[kMemory] / overlap;
+Parts Shares(Parts parts, double power) {
+  const double total = Total(parts, power);
+  const double overlap = Overlap(parts, power);
+  for (const Part part : {kArithmetic, kMemory})
+    parts[part] = overlap * std::pow(parts[part] / overlap, power);
   for (double& part : parts) part /= total;
   return parts;
 }
@@ -48,6 +51,8 @@ struct Problem {
     Parts prior_parts;
     std::vector<Entry> entries;
     double time_us;
+    double typical_error;
+    double overlap;
   };
 
   static Parts PartsOf(const Row& row, const Eigen::VectorXd& shift) {
@@ -61,7 +66,8 @@ struct Problem {
   double Loss(const Eigen::VectorXd& shift) const {
     double loss = shift.cwiseAbs2().dot(stiffness) / 2;
     for (const Row& row : rows) {
-      const double error = std::log(row.time_us / Total(PartsOf(row, shift))) / kTypicalError;
+      const double error =
+          std::log(row.time_us / Total(PartsOf(row, shift), row.overlap)) / row.typical_error;
       loss += 2 * std::log1p(error * error / 3);
     }
     return loss;
@@ -73,9 +79,9 @@ struct Problem {
     std::vector<double> slopes;
     for (const Row& row : rows) {
       const Parts parts = PartsOf(row, shift);
-      const Parts shares = Shares(parts);
-      const double error = std::log(row.time_us / Total(parts));
-      const double weight = 4 / (3 * kTypicalError * kTypicalError + error * error);
+      const Parts shares = Shares(parts, row.overlap);
+      const double error = std::log(row.time_us / Total(parts, row.overlap));
+      const double weight = 4 / (3 * row.typical_error * row.typical_error + error * error);
       slopes.clear();
       for (const Entry& entry : row.entries) {
         slopes.push_back(shares[entry.part] * entry.value);
@@ -134,13 +140,13 @@ Parts Law::PartsAt(const Features& features) const {
 
 Law::Value Law::PlainAt(const Features& features) const {
   const Parts parts = PartsAt(features);
-  return {.time_us = Total(parts), .launch_us = parts[kLaunch]};
+  return {.time_us = Total(parts, features.overlap), .launch_us = parts[kLaunch]};
 }
 
 Law::Value Law::At(const Features& features) const {
   const Parts parts = PartsAt(features);
-  const Parts shares = Shares(parts);
-  Value value{.time_us = Total(parts), .launch_us = parts[kLaunch]};
+  const Parts shares = Shares(parts, features.overlap);
+  Value value{.time_us = Total(parts, features.overlap), .launch_us = parts[kLaunch]};
   std::vector<std::pair<size_t, double>> slopes;
   for (const Term& term : features.terms) {
     const double slope = shares[term.part] * term.value;
@@ -164,9 +170,9 @@ Law Law::Fit(const std::vector<Observation>& observations, const Law& prior, dou
   Law law(prior.coefficients_);
   Problem problem;
   std::vector<double> stiffness;
-  for (const auto& [features, time_us] : observations) {
-    Problem::Row& row =
-        problem.rows.emplace_back(Problem::Row{prior.PartsAt(features), {}, time_us});
+  for (const auto& [features, time_us, noise] : observations) {
+    Problem::Row& row = problem.rows.emplace_back(Problem::Row{
+        prior.PartsAt(features), {}, time_us, noise * kTypicalError, features.overlap});
     for (const Term& term : features.terms) {
       auto& indices = law.doubt_.indices[term.part];
       if (stiffness.size() >= kMostCoefficients && !indices.contains(term.name)) continue;

@@ -13,6 +13,8 @@ namespace costd {
 struct Observation {
   Features features;
   double time_us = 0;
+  // Its error, over that of most.
+  double noise = 1;
 };
 
 // A formula for the time of any kernel of one group: the base times of its features, each over an

@@ -18,6 +18,11 @@ constexpr uint64_t kNewRun = 1;
 // An odd step, so that a regular grid of records is sampled evenly.
 size_t StepFor(size_t count, size_t most) { return ((count + most - 1) / most) | 1U; }
 
+// The busier a machine, the less its state explains.
+double NoiseUnder(const Load& load) {
+  return std::hypot(1, std::max(load.busy, 0.0) / 0.05, load.apart / 2);
+}
+
 }  // namespace
 
 uint64_t Example::Fold() const {
@@ -34,10 +39,11 @@ Learner::Learner(std::vector<const Example*> examples, Setting setting,
   FitLaw();
   std::vector<Neighbours::Point> points;
   for (const Example* example : examples_) {
-    const Features features = setting_.Describe(example->geometry);
+    const Features features = setting_.Describe(example->geometry, example->load);
     const Law::Value value = memory_.law.PlainAt(features);
     Neighbours::Point& point = points.emplace_back(PointOf(features, value));
     point.fold = example->Fold();
+    point.unrest = static_cast<float>(std::pow(NoiseUnder(example->load), 2));
     point.run = example->record.run.empty() ? 0 : point.fold;
     // One wild record must not drag its neighbours far.
     point.miss = static_cast<float>(
@@ -57,11 +63,12 @@ Learner::Learner(std::vector<const Example*> examples, Setting setting,
 void Learner::FitLaw() {
   std::vector<Observation> observations;
   for (size_t i = 0; i < examples_.size(); i += StepFor(examples_.size(), kMostForTheLaw))
-    observations.push_back(
-        {setting_.Describe(examples_[i]->geometry), examples_[i]->record.time_us});
+    observations.push_back({setting_.Describe(examples_[i]->geometry, examples_[i]->load),
+                            examples_[i]->record.time_us, NoiseUnder(examples_[i]->load)});
   ContentHasher hasher;
-  for (const auto& [features, time_us] : observations) {
-    std::array facts = {time_us, setting_.prior.PlainAt(features).time_us, setting_.looseness};
+  for (const auto& [features, time_us, noise] : observations) {
+    std::array facts = {time_us, setting_.prior.PlainAt(features).time_us,
+                        setting_.looseness + noise};
     for (const Term& term : features.terms) facts[2] += term.value * term.spread;
     hasher.Add({reinterpret_cast<const char*>(facts.data()), sizeof(facts)});
   }
@@ -76,8 +83,10 @@ void Learner::FitScale() {
   for (size_t i = 0; i < examples_.size(); i += StepFor(examples_.size(), kMostForTheScale)) {
     const Neighbours::Point& point = neighbours_.points()[i];
     const Neighbours::Guess guess = neighbours_.At(point, neighbours_.OmissionFor(i));
-    const double open = memory_.law.At(setting_.Describe(examples_[i]->geometry)).variance;
-    ratios.push_back((point.miss - guess.miss) / std::sqrt(guess.variance + open));
+    // In the usual state, as no estimate knows the load to come.
+    const Law::Value value = memory_.law.At(setting_.Describe(examples_[i]->geometry));
+    const double miss = std::log(examples_[i]->record.time_us / value.time_us);
+    ratios.push_back((miss - guess.miss) / std::sqrt(guess.variance + value.variance));
   }
   const double trust = 1 - kFewRecords / (kFewRecords + static_cast<double>(examples_.size()));
   memory_.scale = std::lerp(1.3, ScaleToCover(std::move(ratios), 1.3), trust);

@@ -12,6 +12,7 @@ namespace costd {
 struct Example {
   Record record;
   Geometry geometry;
+  Load load;
 
   // What is held out together.
   uint64_t Fold() const;
@@ -25,7 +26,9 @@ struct Setting {
   // How far records may move the prior, from 0 to 1.
   double looseness = 1;
 
-  Features Describe(const Geometry& kernel) const { return FeaturesOf(kernel, sheet, launch_us); }
+  Features Describe(const Geometry& kernel, Load load = {}) const {
+    return FeaturesOf(kernel, sheet, launch_us, load);
+  }
 };
 
 // Whether what was tuned on `then` examples will do for `now`.

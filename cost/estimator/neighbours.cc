@@ -98,17 +98,20 @@ Neighbours::Guess Neighbours::Solve(const Point& point, Omit omit, Tuning* gradi
   // The point itself comes last.
   const auto count = std::ssize(near);
   const auto at = [&](int64_t i) -> const Point& { return i < count ? points_[near[i]] : point; };
-  const auto same_run = [&](int64_t i, int64_t j) {
-    return at(i).run != 0 && at(i).run == at(j).run;
+  const auto unrest = [&](int64_t i) {
+    return i < count || gradient != nullptr ? at(i).unrest : 1;
+  };
+  const auto shared_by_run = [&](int64_t i, int64_t j) {
+    return at(i).run != 0 && at(i).run == at(j).run ? scales[kRun] * unrest(i) : 0;
   };
   Eigen::MatrixXd covariance(count + 1, count + 1);
   Eigen::VectorXd misses(count);
   for (int64_t i = 0; i <= count; ++i) {
     for (int64_t j = 0; j <= i; ++j) {
-      covariance(j, i) = scales[kSmooth] * std::exp(-Distance(Gaps(at(i), at(j), scales))) +
-                         (same_run(i, j) ? scales[kRun] : 0);
+      covariance(j, i) =
+          scales[kSmooth] * std::exp(-Distance(Gaps(at(i), at(j), scales))) + shared_by_run(i, j);
     }
-    covariance(i, i) += scales[kNoise] + at(i).brevity * scales[kBriefNoise];
+    covariance(i, i) += unrest(i) * (scales[kNoise] + at(i).brevity * scales[kBriefNoise]);
     if (i < count) misses[i] = at(i).miss;
   }
   const Eigen::LLT<Eigen::MatrixXd, Eigen::Upper> factors(covariance.topLeftCorner(count, count));
@@ -138,10 +141,10 @@ Neighbours::Guess Neighbours::Solve(const Point& point, Omit omit, Tuning* gradi
       const double smooth = slope * scales[kSmooth] * std::exp(-distance);
       for (size_t k = 0; k <= kTraits; ++k) (*gradient)[k] -= smooth / (2 * distance) * gaps[k];
       (*gradient)[kSmooth] += smooth;
-      if (same_run(i, j)) (*gradient)[kRun] += slope * scales[kRun];
+      (*gradient)[kRun] += slope * shared_by_run(i, j);
     }
-    (*gradient)[kNoise] += v[i] * mixed[i] * scales[kNoise];
-    (*gradient)[kBriefNoise] += v[i] * mixed[i] * at(i).brevity * scales[kBriefNoise];
+    (*gradient)[kNoise] += v[i] * mixed[i] * unrest(i) * scales[kNoise];
+    (*gradient)[kBriefNoise] += v[i] * mixed[i] * unrest(i) * at(i).brevity * scales[kBriefNoise];
   }
   return guess;
 }

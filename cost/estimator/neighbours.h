@@ -22,6 +22,8 @@ class Neighbours {
     uint64_t fold = 0;
     // From 0 for a long kernel to 1 for one that is all launch, which is noisier.
     float brevity = 0;
+    // What the variances of its run and of its noise are multiplied by, when it teaches.
+    float unrest = 1;
     // The log of its time over the law's.
     float miss = 0;
   };

@@ -34,8 +34,8 @@ std::vector<Observation> Sample(const std::vector<Observation>& all, size_t coun
 
 void AddErrors(const Law& law, const std::vector<Observation>& observations,
                std::vector<double>& errors) {
-  for (const auto& [features, time_us] : observations)
-    errors.push_back(std::abs(std::log(time_us / law.PlainAt(features).time_us)));
+  for (const Observation& each : observations)
+    errors.push_back(std::abs(std::log(each.time_us / law.PlainAt(each.features).time_us)));
 }
 
 Law FitWithout(const std::map<std::string, DeviceRecords>& devices, const std::string& left_out) {

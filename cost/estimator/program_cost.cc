@@ -19,10 +19,12 @@ constexpr double kQueuedKernelUs = 2.5;
 constexpr double kLoweringSigma = 0.08;
 constexpr double kLeastSigma = 0.015;
 
-v1::Interval Around(double value, double sigma) {
-  const double factor = std::exp(kNinetyPercent * std::min(sigma, 5.0));
-  return IntervalOf({value, value / factor, value * factor});
+v1::Interval Around(double value, Spread sigma) {
+  const auto factor = [](double side) { return std::exp(kNinetyPercent * std::min(side, 5.0)); };
+  return IntervalOf({value, value / factor(sigma.below), value * factor(sigma.above)});
 }
+
+v1::Interval Around(double value, double sigma) { return Around(value, Spread{sigma, sigma}); }
 
 v1::Source SourceOf(Basis basis) {
   if (basis == Basis::kExact) return v1::SOURCE_MEASURED;
@@ -75,7 +77,7 @@ class Timeline {
   double done_us_ = 0;
 };
 
-void DividePhases(double sigma, v1::CostReport& report) {
+void DividePhases(Spread sigma, v1::CostReport& report) {
   std::map<v1::Phase, double> times;
   for (const v1::OpCost& op : report.ops()) times[op.phase()] += op.time_us().value();
   if (!times.contains(v1::PHASE_BACKWARD)) return;
@@ -125,8 +127,9 @@ PricedKernels PriceProgram(const Estimator& estimator, const Knowledge& target,
     total_us += time_us;
   }
   const bool assumed = !target.sheet().is_cpu || target.target().engine != "costd";
-  const double sigma =
-      std::hypot(estimator.TotalSigma(target, shares), assumed ? kLoweringSigma : kLeastSigma);
+  Spread sigma = estimator.TotalSigma(target, shares);
+  for (double* side : {&sigma.below, &sigma.above})
+    *side = std::hypot(*side, assumed ? kLoweringSigma : kLeastSigma);
   // A program with no kernel still takes a call.
   *report.mutable_time_us() = shares.empty() ? Around(0.01, 1) : Around(total_us, sigma);
   report.set_source(SourceOf(by_basis.empty() ? Basis::kRoofline : by_basis.rbegin()->first));

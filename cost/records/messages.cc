@@ -1,12 +1,29 @@
 #include "cost/records/messages.h"
 
+#include <algorithm>
 #include <map>
+
+#include "cost/records/signature_text.h"
+#include "runtime/ir/tensor.h"
 
 namespace costd {
 
 KernelCall CallOf(const v1::KernelSignature& signature) {
   return {signature.op(),    signature.dtype(), signature.inputs(), signature.outputs(),
           signature.attrs(), signature.fused(), signature.layout()};
+}
+
+int64_t FootprintOf(const v1::CostReport& report) {
+  int64_t bytes = report.peak_bytes();
+  for (const v1::OpCost& op : report.ops()) {
+    if (op.signature().op() != "Gather") continue;
+    const std::vector<TensorLayout> layouts = ParseLayouts(op.signature().layout());
+    if (layouts.empty() || !layouts[0].constant) continue;
+    const TensorType table{layouts[0].dtype, ParseShapes(op.signature().inputs()).at(0)};
+    bytes -= std::max<int64_t>(table.bytes() - op.bytes(), 0);
+  }
+  // A table may be looked up twice.
+  return std::max(bytes, report.memory().arena_bytes());
 }
 
 KernelCall CallOf(const v1::OpCost& op, int64_t footprint_bytes) {
@@ -36,14 +53,23 @@ Target TargetOf(const v1::CostReport& report) {
 std::vector<Record> RecordsOf(const v1::CostReport& report, const std::string& run,
                               const std::string& label) {
   std::vector<Record> records;
+  const int64_t footprint_bytes = FootprintOf(report);
   std::vector<int> calls;
   std::map<std::string, size_t> indices;
+  const v1::Conditions& conditions = report.conditions();
+  const double slowdown = conditions.reference_slowdown();
+  const MachineState state{slowdown > 0 ? report.roofline().f32_gflops() / slowdown : 0,
+                           conditions.exchange_gb_per_s()};
   for (const v1::OpCost& op : report.ops()) {
-    KernelCall kernel = CallOf(op, report.peak_bytes());
+    KernelCall kernel = CallOf(op, footprint_bytes);
     const auto [entry, is_new] = indices.emplace(kernel.Key(), records.size());
     if (is_new) {
-      records.push_back(
-          {TargetOf(report), std::move(kernel), 0, run, label, report.conditions().disturbed()});
+      records.push_back({.target = TargetOf(report),
+                         .kernel = std::move(kernel),
+                         .run = run,
+                         .label = label,
+                         .disturbed = conditions.disturbed(),
+                         .state = state});
       calls.push_back(0);
     }
     double& mean = records[entry->second].time_us;

@@ -10,6 +10,8 @@
 namespace costd {
 
 KernelCall CallOf(const v1::KernelSignature& signature);
+// The memory that a run goes through: its peak, less the rows of tables that it does not look up.
+int64_t FootprintOf(const v1::CostReport& report);
 // The op's kernel, as it runs in a program of that size.
 KernelCall CallOf(const v1::OpCost& op, int64_t footprint_bytes);
 v1::KernelSignature SignatureOf(const KernelCall& kernel);

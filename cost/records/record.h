@@ -42,6 +42,12 @@ struct KernelCall {
   }
 };
 
+// How fast two fixed kernels ran between a run's samples. 0 is unknown.
+struct MachineState {
+  double arithmetic_gflops = 0;
+  double exchange_gb_per_s = 0;
+};
+
 // One time that the estimator learns from.
 struct Record {
   Target target;
@@ -54,6 +60,7 @@ struct Record {
   bool disturbed = false;
   // Its row in the store, or its line in a file.
   int64_t id = 0;
+  MachineState state;
 };
 
 }  // namespace costd

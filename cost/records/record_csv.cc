@@ -9,10 +9,26 @@ namespace costd {
 namespace {
 
 const std::vector<std::string>& Columns() {
-  static const std::vector<std::string> columns = {
-      "device",          "engine",  "op",      "dtype",    "inputs", "attrs", "time_us",
-      "engine_version",  "threads", "outputs", "fused",    "layout", "impl",  "flops",
-      "footprint_bytes", "run",     "label",   "disturbed"};
+  static const std::vector<std::string> columns = {"device",
+                                                   "engine",
+                                                   "op",
+                                                   "dtype",
+                                                   "inputs",
+                                                   "attrs",
+                                                   "time_us",
+                                                   "engine_version",
+                                                   "threads",
+                                                   "outputs",
+                                                   "fused",
+                                                   "layout",
+                                                   "impl",
+                                                   "flops",
+                                                   "footprint_bytes",
+                                                   "run",
+                                                   "label",
+                                                   "disturbed",
+                                                   "arithmetic_gflops",
+                                                   "exchange_gb_per_s"};
   return columns;
 }
 
@@ -20,11 +36,14 @@ Record ReadRow(const CsvReader& row, const CsvOptions& options) {
   const auto text = [&](std::string_view column, const std::string& fallback = "") {
     return row[column].empty() ? fallback : std::string(row[column]);
   };
-  const auto count = [&](std::string_view column, double most) {
+  const auto number = [&](std::string_view column, double most) {
     const double value = row[column].empty() ? 0 : row.Number(column).value_or(-1);
     if (value < 0 || value > most)
       BadInput("{} is '{}'; it must be a number from 0 to {}", column, row[column], most);
-    return ParseInt(row[column]).value_or(static_cast<int64_t>(value));
+    return value;
+  };
+  const auto count = [&](std::string_view column, double most) {
+    return ParseInt(row[column]).value_or(static_cast<int64_t>(number(column, most)));
   };
   const Target& defaults = options.defaults;
   Record record{.target = {text("device", defaults.device),
@@ -37,7 +56,8 @@ Record ReadRow(const CsvReader& row, const CsvOptions& options) {
                 .run = text("run"),
                 .label = text("label"),
                 .disturbed = count("disturbed", 1) != 0,
-                .id = row.line()};
+                .id = row.line(),
+                .state = {number("arithmetic_gflops", 1e9), number("exchange_gb_per_s", 1e9)}};
   Normalize(record.kernel);
   if (options.needs_times) {
     record.time_us = row.Number("time_us").value_or(0);
@@ -80,14 +100,29 @@ std::vector<Record> ReadRecordCsv(std::string_view bytes, const CsvOptions& opti
 std::string RecordCsvHeader() { return CsvLine(Columns()); }
 
 std::string RecordCsvLine(const Record& record) {
-  const auto count = [](int64_t value) { return value == 0 ? "" : std::to_string(value); };
+  const auto cell = [](auto value) { return value == 0 ? "" : fmt::to_string(value); };
   const Target& target = record.target;
   const KernelCall& kernel = record.kernel;
-  return CsvLine({target.device, target.engine, kernel.op, kernel.dtype, kernel.inputs,
-                  kernel.attrs, fmt::to_string(record.time_us), target.engine_version,
-                  count(target.threads), kernel.outputs, kernel.fused, kernel.layout, kernel.impl,
-                  count(kernel.flops), count(kernel.footprint_bytes), record.run, record.label,
-                  record.disturbed ? "1" : ""});
+  return CsvLine({target.device,
+                  target.engine,
+                  kernel.op,
+                  kernel.dtype,
+                  kernel.inputs,
+                  kernel.attrs,
+                  fmt::to_string(record.time_us),
+                  target.engine_version,
+                  cell(target.threads),
+                  kernel.outputs,
+                  kernel.fused,
+                  kernel.layout,
+                  kernel.impl,
+                  cell(kernel.flops),
+                  cell(kernel.footprint_bytes),
+                  record.run,
+                  record.label,
+                  record.disturbed ? "1" : "",
+                  cell(record.state.arithmetic_gflops),
+                  cell(record.state.exchange_gb_per_s)});
 }
 
 }  // namespace costd

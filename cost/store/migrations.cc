@@ -139,6 +139,12 @@ CREATE TABLE device_sheets (
 ) STRICT;
 )sql";
 
+constexpr const char* kMachineState = R"sql(
+-- How fast two fixed kernels ran beside the record's; 0 where unknown.
+ALTER TABLE records ADD COLUMN arithmetic_gflops REAL NOT NULL DEFAULT 0;
+ALTER TABLE records ADD COLUMN exchange_gb_per_s REAL NOT NULL DEFAULT 0;
+)sql";
+
 int64_t CheckedVersion(sqlite::Database& database, int64_t newest) {
   // One statement, so that it sees one state while another process creates the store.
   sqlite::Rows state = database.Query(
@@ -160,7 +166,8 @@ int64_t CheckedVersion(sqlite::Database& database, int64_t newest) {
 }  // namespace
 
 std::span<const char* const> StoreMigrations() {
-  static constexpr std::array kMigrations = {kFirstSchema, kStaticTables, kDeviceFacts, kRecords};
+  static constexpr std::array kMigrations = {kFirstSchema, kStaticTables, kDeviceFacts, kRecords,
+                                             kMachineState};
   return kMigrations;
 }
 

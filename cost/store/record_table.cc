@@ -16,8 +16,8 @@ Target ReadTarget(const sqlite::Rows& row) {
 int RecordTable::Insert(const std::vector<Record>& records, Keys& keys) {
   sqlite::Rows insert = database_.Query(
       "INSERT OR IGNORE INTO records (target_id, kernel_id, time_us, run, impl, flops, "
-      "footprint_bytes, label, disturbed) "
-      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id");
+      "footprint_bytes, label, disturbed, arithmetic_gflops, exchange_gb_per_s) "
+      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id");
   int added = 0;
   const Target* target = nullptr;
   int64_t target_id = 0;
@@ -27,7 +27,8 @@ int RecordTable::Insert(const std::vector<Record>& records, Keys& keys) {
     const KernelCall& kernel = record.kernel;
     if (insert.RunAgain({target_id, keys.IdOf(kernel), record.time_us, record.run, kernel.impl,
                          kernel.flops, kernel.footprint_bytes, record.label,
-                         int64_t{record.disturbed}})) {
+                         int64_t{record.disturbed}, record.state.arithmetic_gflops,
+                         record.state.exchange_gb_per_s})) {
       ++added;
     }
   }
@@ -69,15 +70,15 @@ std::vector<Target> RecordTable::Targets() {
 }
 
 std::vector<Record> RecordTable::Select(std::string_view condition, sqlite::Parameters parameters) {
-  sqlite::Rows rows =
-      database_.Query(fmt::format("SELECT t.device, t.threads, t.engine, t.engine_version, k.op, "
-                                  "k.dtype, k.inputs, k.outputs, k.attrs, k.fused, "
-                                  "k.layout, r.impl, r.flops, r.footprint_bytes, r.time_us, r.run, "
-                                  "r.label, r.disturbed, r.id "
-                                  "FROM records r JOIN targets t ON t.id = r.target_id JOIN "
-                                  "kernels k ON k.id = r.kernel_id WHERE {}",
-                                  condition),
-                      parameters);
+  sqlite::Rows rows = database_.Query(
+      fmt::format("SELECT t.device, t.threads, t.engine, t.engine_version, k.op, "
+                  "k.dtype, k.inputs, k.outputs, k.attrs, k.fused, "
+                  "k.layout, r.impl, r.flops, r.footprint_bytes, r.time_us, r.run, "
+                  "r.label, r.disturbed, r.id, r.arithmetic_gflops, r.exchange_gb_per_s "
+                  "FROM records r JOIN targets t ON t.id = r.target_id JOIN "
+                  "kernels k ON k.id = r.kernel_id WHERE {}",
+                  condition),
+      parameters);
   const auto text = [&](int column) { return std::string(rows.Bytes(column)); };
   std::vector<Record> records;
   while (rows.Next()) {
@@ -88,7 +89,8 @@ std::vector<Record> RecordTable::Select(std::string_view condition, sqlite::Para
                        text(15),
                        text(16),
                        rows.Int(17) != 0,
-                       rows.Int(18)});
+                       rows.Int(18),
+                       {rows.Real(19), rows.Real(20)}});
   }
   return records;
 }

@@ -144,7 +144,7 @@ void Store::AddFacts(const Target& target, const TargetFacts& facts) {
   database_.WriteTransaction([&] {
     const int64_t id = Keys(database_).IdOf(target);
     if (facts.roofline) {
-      database_.Execute("INSERT OR IGNORE INTO rooflines VALUES (?, ?)",
+      database_.Execute("INSERT OR REPLACE INTO rooflines VALUES (?, ?)",
                         {id, sqlite::Blob{facts.roofline->SerializeAsString()}});
     }
     for (const auto& [signature, variant] : facts.variants)

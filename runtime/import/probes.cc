@@ -24,6 +24,10 @@ class Probe {
   double Uniform() { return static_cast<double>(random_() >> 11U) * 0x1p-53; }
   bool Chance(double share) { return Uniform() < share; }
   double LogUniform(double low, double high) { return low * std::pow(high / low, Uniform()); }
+  // The same, but more often near `high`.
+  double MostlyLarge(double low, double high) {
+    return low * std::pow(high / low, std::sqrt(Uniform()));
+  }
   template <typename T>
   T OneOf(std::initializer_list<T> choices) {
     return choices.begin()[random_() % choices.size()];
@@ -77,11 +81,11 @@ class ImageProbe : Probe {
 
   Program Build() && {
     batch_ = Chance(0.55) ? 1 : Between(2, 12);
-    const int64_t size = Between(64, batch_ == 1 ? 480 : 256, 4);
-    const double wealth = LogUniform(0.3, 1.6);
+    const int64_t size = Multiple(MostlyLarge(32, batch_ == 1 ? 640 : 288), 4);
+    const double wealth = MostlyLarge(0.08, 1.8);
     Map x{Input(DType::kF32, {batch_, 3, size, size}), 3, size};
-    const auto window = OneOf<int64_t>({3, 3, 3, 7, 7, 4, 16});
-    const int64_t stem = window == 16 ? Between(128, 1024, 32) : Between(16, 96, 8);
+    const auto window = OneOf<int64_t>({3, 3, 3, 3, 7, 7, 4, wealth > 0.4 ? 16 : 3});
+    const int64_t stem = window == 16 ? Between(128, 1024, 32) : Between(8, 16 + 60 * wealth, 8);
     x = Conv(x, stem, window, window % 2 == 0 ? window : OneOf<int64_t>({1, 2, 2, 2}), "Relu");
     if (window == 7) x = Pool(x, "MaxPool", 3);
     for (; x.size >= 5; x = Shrink(x)) {
@@ -93,7 +97,7 @@ class ImageProbe : Probe {
       if (x.size * 32 <= size + 31) break;
     }
     const ValueId flat = Op("Flatten", {Op("GlobalAveragePool", {x.value})});
-    Output(Dense(flat, x.channels, Between(100, 4000)));
+    Output(Dense(flat, x.channels, Between(10, 2000 * wealth)));
     return std::move(builder_).Build();
   }
 
@@ -125,7 +129,7 @@ class ImageProbe : Probe {
   }
 
   Map Shrink(const Map& x) {
-    switch (OneOf({0, 1, 1, 2, 3, 3})) {
+    switch (OneOf({0, 0, 1, 1, 2, 3, 4, 4})) {
       case 0: {
         const char* op = OneOf({"MaxPool", "MaxPool", "AveragePool"});
         return Pool(x, op, OneOf<int64_t>({2, 3}));
@@ -134,8 +138,10 @@ class ImageProbe : Probe {
         return Conv(x, Multiple(std::min(static_cast<double>(x.channels), 512.0), 8), 3, 2, "Relu");
       case 2:
         return Conv(x, std::min<int64_t>(2 * x.channels, 2304), OneOf<int64_t>({1, 1, 2}), 2, "");
-      default:
+      case 3:
         return Conv(x, x.channels, OneOf<int64_t>({3, 3, 5}), 2, "Relu6", x.channels);
+      default:
+        return Inverted(x, std::min<int64_t>(x.channels, 512), 2);
     }
   }
 
@@ -156,13 +162,14 @@ class ImageProbe : Probe {
     return x;
   }
 
-  Map Inverted(const Map& x, int64_t width) {
+  Map Inverted(const Map& x, int64_t width, int64_t stride = 1) {
     const char* activation = OneOf({"Relu6", "Swish", "Swish", "HardSwish", "Relu"});
     const int64_t narrow = Multiple(static_cast<double>(width) / 3, 8);
     const Map start = Conv(x, narrow, 1, 1, "");
     Map y = Conv(start, narrow * OneOf<int64_t>({3, 4, 6, 6}), 1, 1, activation);
-    y = Conv(y, y.channels, OneOf<int64_t>({3, 3, 5}), 1, activation, y.channels);
-    return Residual(start, Conv(Chance(0.5) ? Excite(y) : y, narrow, 1, 1, ""), "");
+    y = Conv(y, y.channels, OneOf<int64_t>({3, 3, 5}), stride, activation, y.channels);
+    y = Conv(Chance(0.5) ? Excite(y) : y, narrow, 1, 1, "");
+    return stride == 1 ? Residual(start, y, "") : y;
   }
 
   Map ChannelsLastMlp(const Map& x, int64_t width) {
@@ -178,16 +185,20 @@ class ImageProbe : Probe {
 
   // A branch that goes up in size, as in a decoder.
   void Enlarge(const Map& x) {
-    const int64_t channels = Between(8, 96, 8);
+    const int64_t channels = Between(8, 96, OneOf<int64_t>({1, 8, 8}));
     const Map y = Conv(x, channels, 1, 1, "");
-    if (Chance(0.4)) {
+    if (Chance(0.3)) {
       Output(Op("Relu", {Op("ConvTranspose", {y.value, Weight({channels, Between(4, 64, 4), 2, 2})},
                             {{"strides", Ints{2, 2}}})}));
     } else {
+      const auto times = OneOf<int64_t>({2, 2, x.size <= 40 ? 4 : 2, x.size <= 24 ? 8 : 2});
+      const auto scale = static_cast<float>(times);
       const ValueId large =
           Op("Resize", {y.value},
-             {{"scales", Floats{1, 1, 2, 2}}, {"mode", OneOf({"nearest", "linear"})}});
-      Output(Conv({large, channels, 2 * y.size}, Between(8, 64, 8), 3, 1, "Relu").value);
+             {{"scales", Floats{1, 1, scale, scale}}, {"mode", OneOf({"nearest", "linear"})}});
+      Output(Chance(0.3)
+                 ? large
+                 : Conv({large, channels, times * y.size}, Between(8, 64, 8), 3, 1, "Relu").value);
     }
   }
 
@@ -230,29 +241,31 @@ class TextProbe : Probe {
     causal_ = Chance(0.5);
     const bool decodes = causal_ && Chance(0.2);
     batch_ = Chance(0.5) ? 1 : Between(2, 12);
-    length_ = decodes ? 1 : Between(12, batch_ == 1 ? 900 : 260, OneOf<int64_t>({1, 8, 16, 32}));
+    length_ =
+        decodes ? 1
+                : Multiple(MostlyLarge(6, batch_ == 1 ? 800 : 200), OneOf<int64_t>({1, 4, 8, 16}));
     past_ = decodes ? Between(32, 2000) : 0;
-    const double usual = LogUniform(160, 1200);
+    const double usual = MostlyLarge(96, 1280);
     int64_t width = Multiple(usual, 64);
     ValueId x =
         Op("Gather", {Weight({Between(1000, 8000), width}), Input(DType::kI64, {batch_, length_})});
     x = Op("Add", {x, Weight({length_, width})});
-    if (!causal_ && Chance(0.6))
-      mask_ = Op("Cast", {Input(DType::kI64, {batch_, 1, 1, length_})},
-                 {{"to", OnnxCode(DType::kBool)}});
-    for (int64_t blocks = batch_ * length_ > 600 ? 1 : Between(1.6, 4.4); blocks > 0; --blocks) {
+    for (int64_t blocks = Between(2, 5.4); blocks > 0; --blocks) {
       const bool rms = causal_ && Chance(0.5);
       const ValueId attended = Attend(Norm(x, width, rms), width, rms);
       x = Op("Add", {x, Drop(attended)});
       x = Op("Add", {x, Drop(Mlp(Norm(x, width, rms), width, rms))});
       if (blocks == 1) break;
       const int64_t next = Multiple(usual * LogUniform(0.7, 1.4), OneOf<int64_t>({32, 64, 128}));
+      // So that one run, in one state of the machine, shows several numbers of rows.
+      length_ = Multiple(static_cast<double>(length_) * LogUniform(0.4, 0.9), length_ > 64 ? 8 : 1);
+      x = Op("Slice", {x}, {{"axes", 1}, {"starts", 0}, {"ends", length_}});
       x = Dense(x, std::exchange(width, next), next);
     }
     if (causal_ && Chance(0.6)) {
-      const int64_t words = Between(2000, 16e6 / static_cast<double>(width));
+      const int64_t words = Between(2000, 24e6 / static_cast<double>(width));
       x = Dense(x, width, words, false);
-      if (Chance(0.3)) x = Op("LogSoftmax", {x});
+      if (Chance(0.5)) x = Op("LogSoftmax", {x});
     }
     Output(x);
     return std::move(builder_).Build();
@@ -274,7 +287,11 @@ class TextProbe : Probe {
       return turns ? Op("RotaryEmbedding", {y, cos, sin}, {{"num_heads", count}}) : y;
     };
     ValueIds inputs = {project(heads, rotary), project(key_heads, rotary),
-                       project(key_heads, false), mask_};
+                       project(key_heads, false), kNoValue};
+    if (!causal_ && Chance(0.6)) {
+      inputs[3] = Op("Cast", {Input(DType::kI64, {batch_, 1, 1, length_})},
+                     {{"to", OnnxCode(DType::kBool)}});
+    }
     while (past_ > 0 && inputs.size() < 6)
       inputs.push_back(Input(DType::kF32, {batch_, key_heads, past_, size}));
     const ValueId mixed =
@@ -295,7 +312,6 @@ class TextProbe : Probe {
   int64_t batch_ = 1;
   int64_t length_ = 1;
   int64_t past_ = 0;
-  ValueId mask_ = kNoValue;
 };
 
 // What exported graphs leave between their heavy ops.
@@ -304,11 +320,16 @@ class TensorProbe : Probe {
   using Probe::Probe;
 
   Program Build() && {
-    for (int chain = 0; chain < 8; ++chain) {
+    const double most = LogUniform(3e4, 4e6);
+    for (int chain = 0; chain < 6; ++chain) {
       shape_ = {Between(1, 16), 0, Between(4, 4096, OneOf<int64_t>({1, 4, 32}))};
-      shape_[1] = Multiple(LogUniform(64, 4e6) / static_cast<double>(shape_[0] * shape_[2]), 1);
+      shape_[1] =
+          Multiple(LogUniform(most / 300, most) / static_cast<double>(shape_[0] * shape_[2]), 1);
       ValueId x = Input(DType::kF32, shape_);
-      for (int step = 0; step < 5; ++step) Output(x = Step(x));
+      for (int step = 5; step >= 0; --step) {
+        x = Step(x);
+        if (step == 0 || Chance(0.3)) Output(x);
+      }
     }
     return std::move(builder_).Build();
   }

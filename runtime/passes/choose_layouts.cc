@@ -35,8 +35,9 @@ Strides MatrixStrides(const Value& value, bool right, bool both_rank_4) {
   const Shape& shape = value.type.shape;
   std::vector<Ints> orders(2, Iota(value.type.rank()));
   std::swap(orders[1][shape.size() - 2], orders[1][shape.size() - 1]);
-  if (both_rank_4) orders.push_back({0, 2, 1, 3});
-  if (both_rank_4 && right) orders.push_back({0, 3, 1, 2});
+  // With a head size of 1 the heads would be innermost, for which oneDNN has no tuned kernel.
+  if (both_rank_4 && shape[3] > 1) orders.push_back({0, 2, 1, 3});
+  if (both_rank_4 && right && shape[2] > 1) orders.push_back({0, 3, 1, 2});
   for (const Ints& order : orders) {
     if (Strides strides = DenseStrides(shape, order); HasStrides(value, strides)) return strides;
   }

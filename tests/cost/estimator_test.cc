@@ -112,7 +112,7 @@ TEST_F(EstimatorTest, ADisturbedRecordCountsOnlyWhereThereIsNoOther) {
 TEST_F(EstimatorTest, ErrorsOfKernelsDoNotAverageOut) {
   const Estimator estimator = Make();
   const std::vector<Share> shares(400, {1, 0.1, Basis::kOwnRecords, "dense f32"});
-  EXPECT_GT(estimator.TotalSigma(estimator.About(Here()), shares), 0.05);
+  EXPECT_GT(estimator.TotalSigma(estimator.About(Here()), shares).below, 0.05);
 }
 
 TEST_F(EstimatorTest, WhatNothingIsKnownOfIsAnError) {

@@ -227,7 +227,8 @@ def test_random_graph(seed, costctl, tmp_path):
     assert reference_kernels(costctl.json("measure", path, "--budget", 0.001, *threads)) == []
 
 
-@pytest.mark.parametrize("seed", range(COUNT // 2))
+# 731 multiplies interleaved heads of size 1.
+@pytest.mark.parametrize("seed", sorted({*range(COUNT // 2), 731}))
 def test_gradients_of_a_random_graph(seed, costctl, tmp_path):
     """Along one direction, against differences of ONNX Runtime's results."""
     graph = RandomGraph(seed)

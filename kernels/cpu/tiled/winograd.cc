@@ -180,14 +180,15 @@ KernelPtr MakeWinograd(const NodeView& op, int64_t tile) {
 int64_t LikeliestWinogradTile(const NodeView& op) {
   if (!Suits(op)) return 0;
   const Plane plane(op);
-  // In multiply-adds: reading one weight from memory, and transforming one value.
-  constexpr double kReading = 24;
+  // In multiply-adds: reading one weight, and transforming one value. Few weights are likely
+  // cached.
+  const double reading = plane.in_channels * plane.out_channels <= 32768 ? 12 : 24;
   constexpr double kTransforming = 12;
   const auto in = static_cast<double>(plane.in_channels);
   const auto out = static_cast<double>(plane.out_channels);
   const auto cost = [&](int64_t tile) {
     const auto rows = static_cast<double>(SquareCount(plane, std::max<int64_t>(tile, 1)));
-    const double products = std::hypot(rows, kReading) * in * out;
+    const double products = std::hypot(rows, reading) * in * out;
     if (tile == 0) return 9 * products;
     return static_cast<double>(Positions(tile)) * (products + kTransforming * rows * (in + out));
   };
