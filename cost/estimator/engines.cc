@@ -64,7 +64,7 @@ std::string CanonicalEngine(std::string_view name) {
 double LaunchUs(const Engine& engine, const Sheet& sheet) {
   if (sheet.is_cpu) return 0.2 + engine.dispatch_us / 2;
   // A call that is timed on its own waits for the host, and for the device to wake.
-  return 2.5 + engine.dispatch_us * (sheet.vendor == "amd" ? 1 : 2);
+  return kDeviceLaunchUs + engine.dispatch_us * (sheet.vendor == "amd" ? 1 : 2);
 }
 
 }  // namespace costd

@@ -299,7 +299,9 @@ Spread Estimator::TotalSigma(const Knowledge& target, const std::vector<Share>& 
   double variance = 0;
   for (const auto& [group, error] : borrowed) variance += error * error;
   const Spread scale = learned.empty() ? Spread{} : ScaleOfTotals(target);
-  const double own = SumSigma(learned);
+  // The law has seen the runs that test it, and they are nearer to each other than to a later one.
+  constexpr double kFlattery = 1.25;
+  const double own = (target.sheet().is_cpu ? kFlattery : 1) * SumSigma(learned);
   return {std::hypot(scale.below * own, std::sqrt(variance)) / total,
           std::hypot(scale.above * own, std::sqrt(variance)) / total};
 }

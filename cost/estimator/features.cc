@@ -8,11 +8,13 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "cost/estimator/engines.h"
 
 namespace costd {
 namespace {
 
 constexpr double kMib = 1 << 20;
+constexpr double kUsualClockMhz = 1700;
 
 double RoundUpTo(double size, double step) { return std::ceil(size / step) * step; }
 // As a log ratio.
@@ -54,6 +56,12 @@ class Describer {
       DescribeCpuProduct();
     } else {
       DescribeGpuProduct();
+    }
+    if (sheet_.clock_mhz > 0) {
+      // Waiting is counted in cycles. Of a launch, that is the part which the host has no share in.
+      const double slowness = kUsualClockMhz / sheet_.clock_mhz;
+      it_.base_us[kLatency] *= slowness;
+      it_.base_us[kLaunch] += std::min(launch_us, kDeviceLaunchUs) * (slowness - 1);
     }
     DescribeTraits();
     for (const Part part : {kLaunch, kArithmetic, kMemory, kResult, kLatency}) {
@@ -197,6 +205,12 @@ class Describer {
           8 * kernel_.batch * kernel_.depth *
           (kernel_.rows / kernel_.taps + (kernel_.taps > 1 ? 0 : kernel_.columns)) /
           sheet_.FlopsPerUs("f32");
+    }
+    // oneDNN's fallback makes a call for each group of each image.
+    if (has("x64")) {
+      const double groups = has("depthwise") ? kernel_.columns : kernel_.batch;
+      it_.base_us[kLaunch] +=
+          0.5 * groups * std::max(kernel_.rows / kernel_.width / kernel_.width, 1.0) / sheet_.units;
     }
     Add(kResult, "spills", 1 - SharplyBelow(kernel_.output_bytes, sheet_.cache_bytes / 4), 0.6);
     Add(kArithmetic, "pad columns", Padding(kernel_.columns, 32));

@@ -23,7 +23,6 @@ Law RooflineLaw() {
   return Law(std::move(coefficients));
 }
 
-// Neighbours only ever slow a machine down, so its commonest state lies near its best.
 MachineState UsualState(const std::vector<Record>& newest_first) {
   constexpr size_t kMostRuns = 1000;
   std::set<std::string_view> runs;
@@ -36,7 +35,7 @@ MachineState UsualState(const std::vector<Record>& newest_first) {
     exchange.push_back(record.state.exchange_gb_per_s);
   }
   if (runs.empty()) return {};
-  return {Quantile(arithmetic, 0.7), Quantile(exchange, 0.5)};
+  return {Quantile(arithmetic, 0.5), Quantile(exchange, 0.5)};
 }
 
 Load LoadOf(const MachineState& state, const MachineState& usual, int threads) {

@@ -13,11 +13,10 @@
 namespace costd {
 namespace {
 
-// The least that a GPU spends on a kernel that is queued behind others.
-constexpr double kQueuedKernelUs = 2.5;
 // Another engine's kernels are assumed, not seen.
 constexpr double kLoweringSigma = 0.08;
-constexpr double kLeastSigma = 0.015;
+// A model's kernels are timed in other company than its records'.
+constexpr double kLeastSigma = 0.04;
 
 v1::Interval Around(double value, Spread sigma) {
   const auto factor = [](double side) { return std::exp(kNinetyPercent * std::min(side, 5.0)); };
@@ -65,7 +64,7 @@ class Timeline {
   double Add(const KernelEstimate& kernel) {
     if (!on_gpu_) return kernel.time_us;
     queued_us_ += dispatch_us_;
-    const double run_us = kernel.time_us - std::max(kernel.launch_us - kQueuedKernelUs, 0.0);
+    const double run_us = kernel.time_us - std::max(kernel.launch_us - kDeviceLaunchUs, 0.0);
     const double before = std::exchange(done_us_, std::max(done_us_, queued_us_) + run_us);
     return std::max(done_us_ - before, run_us);
   }

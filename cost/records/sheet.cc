@@ -55,6 +55,7 @@ Sheet ReadSheet(const Json& json) {
                 sheet.cache_bytes = number("l2_mib") * kMib;
                 sheet.memory_bytes = number("memory_gib") * kGib;
                 if (FindMember(json, "watts") != nullptr) sheet.watts = number("watts");
+                if (FindMember(json, "clock_mhz") != nullptr) sheet.clock_mhz = number("clock_mhz");
               });
   return sheet;
 }
@@ -98,6 +99,7 @@ std::string SheetJson(const Sheet& sheet) {
                {"l2_mib", sheet.cache_bytes / kMib},
                {"memory_gib", sheet.memory_bytes / kGib}};
   if (sheet.watts > 0) json["watts"] = sheet.watts;
+  if (sheet.clock_mhz > 0) json["clock_mhz"] = sheet.clock_mhz;
   return json.dump();
 }
 

@@ -26,6 +26,7 @@ struct Sheet {
   double cache_bytes = 0;
   // 0 where unknown.
   double memory_bytes = 0;
+  double clock_mhz = 0;
   double watts = 0;
 
   bool Computes(const std::string& dtype) const { return tflops.contains(dtype); }
