@@ -102,6 +102,8 @@ def config_of(row: Row) -> dict[str, object]:
         int(row[key]) for key in ("layers", "hidden", "heads", "ffn", "vocab")
     )
     config: dict[str, object] = {"model_type": row["family"], "vocab_size": words}
+    if row["family"] == "bert" and row["mode"] == "train":
+        config["architectures"] = ["BertForPreTraining"]
     if row["family"] == "gpt2":
         sizes = {"n_layer": layers, "n_embd": width, "n_head": heads, "n_inner": inner}
         return config | sizes | {"n_positions": int(row["seq"])}

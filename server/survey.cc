@@ -48,9 +48,9 @@ Survey::Survey(const internal::Job& job, Backend& backend)
   cpu::ForgetPeak();
   const Interference interference = meter.Lap();
   roofline_seconds_ = interference.elapsed_us / 1e6;
-  keeps_roofline_ =
-      !interference.Matters() && uncached <= SpareBytes(job) && peaks.f32 > earlier.f32_gflops();
-  if (!keeps_roofline_ && !earlier.bandwidths().empty()) roofline_ = earlier;
+  const bool is_higher = peaks.f32 > earlier.f32_gflops();
+  keeps_roofline_ = is_higher && !interference.Matters() && uncached <= SpareBytes(job);
+  if (!is_higher) roofline_ = earlier;
 }
 
 internal::DeviceFacts Survey::Found() const {

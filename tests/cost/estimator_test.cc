@@ -41,6 +41,8 @@ class EstimatorTest : public testing::Test {
     Library library{.records = [this](const Target& target) { return records.at(target); },
                     .sheet =
                         [](const Target& target) {
+                          if (target.threads > 0)
+                            return std::optional(NominalCpuSheet(target.device, target.threads));
                           const Sheet* sheet = FindSheet(BuiltinSheets(), target.device);
                           return sheet != nullptr ? std::optional(*sheet) : std::nullopt;
                         },
@@ -107,6 +109,47 @@ TEST_F(EstimatorTest, ADisturbedRecordCountsOnlyWhereThereIsNoOther) {
   EXPECT_EQ(Ask(kernel).time_us, 900);
   records[Here()].push_back({.target = Here(), .kernel = kernel, .time_us = 100});
   EXPECT_EQ(Ask(kernel).time_us, 100);
+}
+
+TEST_F(EstimatorTest, ASlowSpellIsNotTakenForTheSpeedOfAKernel) {
+  const Target cpu{"Some CPU, avx2, 2 threads", 2, "costd", "1"};
+  const auto product = [](int rows, int columns) {
+    return KernelCall{"MatMul", "f32", fmt::format("{}x512;512x{}", rows, columns)};
+  };
+  const auto quiet_us = [](int rows, int columns) { return 2.0 * rows * 512 * columns / 160e3; };
+  // The longest products only ever met a busy machine.
+  for (int run = 0; run < 60; ++run) {
+    const int rows = 200 + 30 * run;
+    const double slowdown = run >= 45 || run % 5 == 0 ? 1.2 : 1;
+    for (int columns = 512; columns <= 1024; columns += 128) {
+      records[cpu].push_back({.target = cpu,
+                              .kernel = product(rows, columns),
+                              .time_us = quiet_us(rows, columns) * slowdown * slowdown,
+                              .run = std::to_string(run),
+                              .state = {200 / slowdown, 25}});
+    }
+  }
+  EXPECT_NEAR(Ask(product(1900, 704), cpu).time_us / quiet_us(1900, 704), 1, 0.05);
+  for (Record& record : records[cpu]) record.state = {};
+  EXPECT_GT(Ask(product(1900, 704), cpu).time_us / quiet_us(1900, 704), 1.15);
+}
+
+TEST(SpreadToCover, ALongTailWidensOnlyItsOwnSide) {
+  std::vector<double> ratios;
+  for (int i = 1; i <= 100; ++i) ratios.insert(ratios.end(), {-i / 100.0, i / 25.0});
+  const Spread spread = SpreadToCover(ratios, 1);
+  EXPECT_GT(spread.above, 2 * spread.below);
+  const auto held = std::ranges::count_if(ratios, [&](double ratio) {
+    return ratio >= -kNinetyPercent * spread.below && ratio <= kNinetyPercent * spread.above;
+  });
+  EXPECT_THAT(held, testing::AllOf(testing::Ge(176), testing::Le(194)));
+}
+
+TEST(BuiltinSheets, EachPeakIsThatOfWholeLanesAtItsClock) {
+  for (const Sheet& sheet : BuiltinSheets()) {
+    const double lanes = sheet.FlopsPerUs("f32") / (2 * sheet.units * sheet.clock_mhz);
+    EXPECT_NEAR(lanes / (lanes < 96 ? 64 : 128), 1, 0.015) << sheet.id;
+  }
 }
 
 TEST_F(EstimatorTest, ErrorsOfKernelsDoNotAverageOut) {

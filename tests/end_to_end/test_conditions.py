@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import sqlite3
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -67,18 +68,45 @@ def test_each_op_has_a_share_of_the_roofline_and_a_bottleneck(costctl, convoluti
     assert "bound by" in costctl("show", report["id"]).stdout
 
 
-def test_the_roofline_is_measured_once(costctl, convolution):
-    first = measure_until_kept(costctl, convolution, "rooflines")
-    assert costctl.measure("demo", "--threads=1")["roofline"] == first["roofline"]
+def store_peak(costctl, gflops):
+    """Protobuf takes the last value of a field, and the peak is the first field, a double."""
+    with contextlib.closing(sqlite3.connect(costctl.db)) as store, store:
+        (roofline,) = store.execute("SELECT roofline FROM rooflines").fetchone()
+        store.execute("UPDATE rooflines SET roofline = ?", [roofline + struct.pack("<Bd", 9, gflops)])
+
+
+def test_the_roofline_is_kept_until_the_machine_beats_it(costctl, convolution):
+    first = measure_until_kept(costctl, convolution, "rooflines")["roofline"]
+    store_peak(costctl, 1e6)
+    assert costctl.measure("demo", "--threads=1")["roofline"] == first | {"f32_gflops": 1e6}
+    store_peak(costctl, 0.001)
+    assert costctl.measure("demo", "--threads=1")["roofline"]["f32_gflops"] > 0.01
+
+
+def measure_with_choice(costctl, model, variant):
+    with contextlib.closing(sqlite3.connect(costctl.db)) as store, store:
+        store.execute("UPDATE kernel_choices SET variant = ?", [variant])
+    return costctl.measure(model, "--threads=1")
 
 
 def test_the_stored_choice_of_kernel_is_the_one_that_runs(costctl, convolution):
+    model = onnx.load(convolution)
+    model.graph.node[1].CopyFrom(helper.make_node("Add", ["big", "ballast"], ["negated"], "big"))
+    ballast = np.arange(2 << 20, dtype=np.float32).reshape(2, -1)
+    model.graph.initializer.append(numpy_helper.from_array(ballast, "ballast"))
+    onnx.save(model, convolution)
     measure_until_kept(costctl, convolution, "kernel_choices")
     for variant in ["tiled", "winograd2", "winograd4"]:
-        with contextlib.closing(sqlite3.connect(costctl.db)) as store, store:
-            store.execute("UPDATE kernel_choices SET variant = ?", [variant])
-        report = costctl.measure(convolution, "--threads=1")
+        report = measure_with_choice(costctl, convolution, variant)
         assert ops_of(report)["conv"]["impl"].startswith(variant + ":")
+
+
+def test_no_choice_of_kernel_moves_the_weights_by_much(costctl, convolution):
+    estimated = int(costctl.json("estimate", convolution, "--threads=1")["memory"]["weight_bytes"])
+    measure_until_kept(costctl, convolution, "kernel_choices")
+    for variant in ["tiled", "winograd2", "winograd4"]:
+        report = measure_with_choice(costctl, convolution, variant)
+        assert int(report["memory"]["weight_bytes"]) == pytest.approx(estimated, rel=0.02)
 
 
 def test_cold_times_are_kept_apart_from_warm_ones(costctl):

@@ -77,6 +77,14 @@ def test_absent_keys_take_hugging_faces_defaults(family, parameters, config, cos
     assert costctl.inspect(config(model_type=family), "--dim", "seq=8")["param_count"] == parameters
 
 
+def test_bert_for_pretraining_has_both_heads_and_trains(config, costctl):
+    family = {"architectures": ["BertForPreTraining"]}
+    assert costctl.inspect(config(**family), "--dim", "seq=8")["param_count"] == 110_106_428
+    report = costctl.measure(config(**family, **TINY), "--dim", "seq=8", "--train")
+    assert {"labels", "next_sentence_label"} <= {each["name"] for each in report["inputs"]}
+    assert not any("NaN" in notice or "no task head" in notice for notice in report["notices"])
+
+
 @pytest.mark.parametrize(("batch", "seq", "past"), [(1, 2048, 0), (8, 1, 4096), (2, 16, 100)])
 def test_a_70b_model_in_prefill_and_decode(batch, seq, past, config, costctl):
     dims = [

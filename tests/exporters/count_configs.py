@@ -6,12 +6,16 @@ from pathlib import Path
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
-from transformers import AutoConfig, AutoModel, AutoModelForCausalLM
+from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, AutoModelForPreTraining
 
 SIZES = {"vocab_size": 101, "hidden_size": 48, "num_hidden_layers": 3, "num_attention_heads": 6}
 GATED = SIZES | {"intermediate_size": 80, "num_key_value_heads": 2}
 CONFIGS = {
-    "bert": [SIZES, SIZES | {"intermediate_size": 50, "type_vocab_size": 1}],
+    "bert": [
+        SIZES,
+        SIZES | {"intermediate_size": 50, "type_vocab_size": 1},
+        SIZES | {"architectures": ["BertForPreTraining"]},
+    ],
     "gpt2": [
         {"n_embd": 48, "n_layer": 2, "n_head": 3},
         SIZES | {"n_inner": 70, "tie_word_embeddings": False, "n_positions": 40},
@@ -34,6 +38,7 @@ CONFIGS = {
 
 def build(family, keys):
     kind = AutoModel if family == "bert" else AutoModelForCausalLM
+    kind = AutoModelForPreTraining if "architectures" in keys else kind
     return kind.from_config(
         AutoConfig.for_model(family, **keys), attn_implementation="eager"
     ).eval()

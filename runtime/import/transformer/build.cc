@@ -30,8 +30,11 @@ class TransformerBuilder {
       x = Residual(name + ".mlp", x, [&](ValueId in) { return Mlp(name + ".mlp", in); });
     }
     if (config_.final_norm) x = Norm("norm", x);
-    if (config_.encoder) {
-      Pool(x);
+    if (config_.pretraining) {
+      Pretrain(x, table);
+    } else if (config_.encoder) {
+      builder_.Output("last_hidden_state", x);
+      builder_.Output("pooler_output", Pool(x));
     } else {
       Predict(x, table);
     }
@@ -229,12 +232,31 @@ class TransformerBuilder {
     return Dense(name + ".down", inner, config_.mlp_width, config_.width, config_.mlp_bias);
   }
 
-  void Pool(ValueId x) {
-    builder_.Output("last_hidden_state", x);
+  ValueId Pool(ValueId x) {
     const ValueId first = Op("pooler", "Gather", {x, Integer(0)}, {{"axis", 1}});
-    builder_.Output(
-        "pooler_output",
-        Op("pooler", "Tanh", {Dense("pooler", first, config_.width, config_.width, true)}));
+    return Op("pooler", "Tanh", {Dense("pooler", first, config_.width, config_.width, true)});
+  }
+
+  void Pretrain(ValueId x, ValueId table) {
+    const int64_t width = config_.width;
+    const ValueId follows = Dense("next_sentence", Pool(x), width, 2, true);
+    x = Norm("lm_head.norm",
+             Activate("lm_head", Dense("lm_head.transform", x, width, width, true)));
+    const ValueId logits =
+        config_.tied_head
+            ? Op("lm_head", "Gemm",
+                 {x, table, builder_.Weight("lm_head.bias", {config_.vocabulary})}, {{"transB", 1}})
+            : Dense("lm_head", x, width, config_.vocabulary, true);
+    if (!training_) {
+      builder_.Output("prediction_logits", logits);
+      builder_.Output("seq_relationship_logits", follows);
+      return;
+    }
+    const ValueId answers = builder_.Input("next_sentence_label", DType::kI64, {"batch"});
+    builder_.Output("loss",
+                    Op("loss", "Add",
+                       {CrossEntropy(logits),
+                        Op("loss.next_sentence", "SoftmaxCrossEntropyLoss", {follows, answers})}));
   }
 
   void Predict(ValueId x, ValueId table) {
@@ -251,7 +273,7 @@ class TransformerBuilder {
     for (const ProgramOutput& present : presents_) builder_.Output(present.name, present.value);
   }
 
-  // A label is the token that follows its position.
+  // In a decoder, a label is the token that follows its position.
   ValueId CrossEntropy(ValueId logits) {
     const ValueId labels = builder_.Input("labels", DType::kI64, {"batch", "seq"});
     return Op("loss", "SoftmaxCrossEntropyLoss",

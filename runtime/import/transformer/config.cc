@@ -107,27 +107,38 @@ TransformerConfig Opt(const Keys& keys) {
           .residual_dropout = keys.Share("dropout", 0.1)};
 }
 
+std::string Architecture(const Keys& keys) {
+  const Json* listed = keys.Find("architectures");
+  const bool named =
+      listed != nullptr && listed->is_array() && !listed->empty() && listed->front().is_string();
+  return named ? listed->front().get<std::string>() : "";
+}
+
 TransformerConfig Bert(const Keys& keys) {
   if (keys.Text("position_embedding_type", "absolute") != "absolute" ||
       keys.Flag("is_decoder", false)) {
     BadInput("only a BERT encoder with absolute positions is built; export this one to ONNX");
   }
-  return {.encoder = true,
-          .vocabulary = keys.Size("vocab_size", 30522),
-          .width = keys.Size("hidden_size", 768),
-          .layers = keys.Size("num_hidden_layers", 12),
-          .heads = keys.Size("num_attention_heads", 12),
-          .mlp_width = keys.Size("intermediate_size", 3072),
-          .token_types = keys.Size("type_vocab_size", 2),
-          .positions = keys.Size("max_position_embeddings", 512),
-          .norm_first = false,
-          .final_norm = false,
-          .epsilon = keys.Number("layer_norm_eps", 1e-12),
-          .activation = keys.Text("hidden_act", "gelu"),
-          .embedding_dropout = keys.Share("hidden_dropout_prob", 0.1),
-          .attention_dropout = keys.Share("attention_probs_dropout_prob", 0.1),
-          .residual_dropout = keys.Share("hidden_dropout_prob", 0.1),
-          .notices = {"BERT is built as its encoder and pooler, with no task head"}};
+  TransformerConfig config{.encoder = true,
+                           .pretraining = Lowercase(Architecture(keys)) == "bertforpretraining",
+                           .vocabulary = keys.Size("vocab_size", 30522),
+                           .width = keys.Size("hidden_size", 768),
+                           .layers = keys.Size("num_hidden_layers", 12),
+                           .heads = keys.Size("num_attention_heads", 12),
+                           .mlp_width = keys.Size("intermediate_size", 3072),
+                           .token_types = keys.Size("type_vocab_size", 2),
+                           .positions = keys.Size("max_position_embeddings", 512),
+                           .norm_first = false,
+                           .final_norm = false,
+                           .epsilon = keys.Number("layer_norm_eps", 1e-12),
+                           .activation = keys.Text("hidden_act", "gelu"),
+                           .tied_head = keys.Flag("tie_word_embeddings", true),
+                           .embedding_dropout = keys.Share("hidden_dropout_prob", 0.1),
+                           .attention_dropout = keys.Share("attention_probs_dropout_prob", 0.1),
+                           .residual_dropout = keys.Share("hidden_dropout_prob", 0.1)};
+  if (!config.pretraining)
+    config.notices = {"BERT is built as its encoder and pooler, with no task head"};
+  return config;
 }
 
 // What Llama, Mistral and Qwen2 share. `defaults` has the sizes in which they differ.
@@ -180,12 +191,8 @@ TransformerConfig Qwen2(const Keys& keys) {
 
 // The model type, or else the start of an architecture's name, as "llama" of "LlamaForCausalLM".
 std::string Family(const Keys& keys) {
-  const Json* listed = keys.Find("architectures");
-  std::string name;
-  if (listed != nullptr && listed->is_array() && !listed->empty() && listed->front().is_string()) {
-    name = listed->front().get<std::string>();
-    for (const char* suffix : {"For", "LMHead", "Model"}) name = name.substr(0, name.find(suffix));
-  }
+  std::string name = Architecture(keys);
+  for (const char* suffix : {"For", "LMHead", "Model"}) name = name.substr(0, name.find(suffix));
   return keys.Text("model_type", Lowercase(name));
 }
 

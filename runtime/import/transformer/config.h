@@ -11,6 +11,8 @@ namespace costd {
 struct TransformerConfig {
   // An encoder attends both ways, has token types and a pooler, and has no LM head or KV cache.
   bool encoder = false;
+  // Gives an encoder heads for masked words and for the next sentence.
+  bool pretraining = false;
   int64_t vocabulary = 0;
   int64_t width = 0;
   // Of the token embeddings. If it is not `width`, they are projected in and out.
