@@ -58,7 +58,9 @@ def figures(scores: list[Score]) -> list[float]:
         statistics.fmean(errors),
         errors[len(errors) * 9 // 10],
         statistics.fmean(error <= 0.1 for error in errors),
-        statistics.fmean(e.low <= time <= e.high for e in scores for time in e.repeats or [e.measured]),
+        statistics.fmean(
+            e.low <= time <= e.high for e in scores for time in e.repeats or [e.measured]
+        ),
         statistics.median(each.half_width for each in scores),
         statistics.median(each.error_of(each.over_peak) for each in scores),
         statistics.median(each.error_of(each.roofline) for each in scores),

@@ -121,7 +121,12 @@ std::unique_ptr<Kernel> KernelTrials::Admit(const Program& program, const Node& 
     const std::optional<Packing> packing = kernel.packing(1);
     return packing ? packing->bytes : program.type(node.inputs[1]).bytes();
   };
-  const int64_t moved = moved_bytes_ + std::abs(packed_bytes(*chosen) - packed_bytes(*likeliest));
+  int64_t moved = moved_bytes_ + std::abs(packed_bytes(*chosen) - packed_bytes(*likeliest));
+  // A result that cannot take an operand's place needs its own.
+  for (size_t input = 0; input < node.inputs.size(); ++input) {
+    if (chosen->CanOverwrite(input) != likeliest->CanOverwrite(input))
+      moved += program.type(node.output()).bytes();
+  }
   if (moved > WeightBytes(program) / kWeightsPerMovedByte) return nullptr;
   moved_bytes_ = moved;
   return chosen;

@@ -14,7 +14,7 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 
-from harness import QUICK
+from harness import QUICK, make_model, node, save
 
 
 @pytest.fixture
@@ -72,7 +72,9 @@ def store_peak(costctl, gflops):
     """Protobuf takes the last value of a field, and the peak is the first field, a double."""
     with contextlib.closing(sqlite3.connect(costctl.db)) as store, store:
         (roofline,) = store.execute("SELECT roofline FROM rooflines").fetchone()
-        store.execute("UPDATE rooflines SET roofline = ?", [roofline + struct.pack("<Bd", 9, gflops)])
+        store.execute(
+            "UPDATE rooflines SET roofline = ?", [roofline + struct.pack("<Bd", 9, gflops)]
+        )
 
 
 def test_the_roofline_is_kept_until_the_machine_beats_it(costctl, convolution):
@@ -107,6 +109,17 @@ def test_no_choice_of_kernel_moves_the_weights_by_much(costctl, convolution):
     for variant in ["tiled", "winograd2", "winograd4"]:
         report = measure_with_choice(costctl, convolution, variant)
         assert int(report["memory"]["weight_bytes"]) == pytest.approx(estimated, rel=0.02)
+
+
+def test_no_choice_of_kernel_costs_a_residual_its_place(costctl, tmp_path):
+    nodes = [node("Relu", "r", "kept"), node("MatMul", "x,w", "h"), node("Add", "h,kept")]
+    shapes = {"x": [4096, 32], "r": [4096, 64]}
+    model = save(make_model(nodes, shapes, {"w": np.ones((32, 64), "f4")}), tmp_path / "m.onnx")
+    estimated = int(costctl.json("estimate", model, "--threads=1")["peak_bytes"])
+    measure_until_kept(costctl, model, "kernel_choices")
+    report = measure_with_choice(costctl, model, "onednn")
+    assert report["ops"][-1]["impl"].startswith("tiled:")
+    assert int(report["peak_bytes"]) == estimated
 
 
 def test_cold_times_are_kept_apart_from_warm_ones(costctl):
