@@ -79,7 +79,10 @@ def test_nothing_is_left_behind(start_python, ending):
 
 
 def test_ctrl_c_stops_the_job_and_spares_the_daemon(start_python):
+    # A shell's background job starts with the signal ignored.
     process = start_python("""
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
 try:
     costd.measure('resnet50', budget_seconds=600, on_progress=print)
 except KeyboardInterrupt:
