@@ -77,7 +77,7 @@ def test_a_profile_taken_on_the_cpu_teaches_the_estimator(empty_store, tmp_path)
     profile.export_chrome_trace(str(tmp_path / "trace.json"))
     with pytest.warns(UserWarning, match="this CPU"):
         assert costd.import_records(tmp_path / "trace.json") >= 4
-    (event,) = (event for event in profile.events() if event.name == "aten::conv2d")
+    (event,) = (event for event in profile.events() if event.name == "aten::convolution")
     op = costd.estimate_op("Conv", "2x3x8x8;4x3x3x3;4", engine="pytorch", explain=True)
     assert op.evidence[0].label == "trace.json"
     assert op.evidence[0].time_us == pytest.approx(event.cpu_time_total, rel=0.01)
