@@ -3,6 +3,7 @@ project(costd VERSION 0.4.0 LANGUAGES CXX)
 
 option(COSTD_BUILD_TESTS "Build the tests and benchmarks" ON)
 option(COSTD_BUILD_FUZZER "Build the fuzzer, which needs Clang" OFF)
+set(COSTD_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO where it is installed")
 option(COSTD_TCMALLOC "Use tcmalloc, which nearly halves the time that large graphs take" ON)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -12,12 +13,14 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 include(cmake/dependencies.cmake)
+include(cmake/cuda.cmake)
 include(cmake/targets.cmake)
 
 add_subdirectory(base)
 add_subdirectory(proto)
 add_subdirectory(runtime)
 add_subdirectory(kernels/cpu)
+add_subdirectory(kernels/cuda)
 add_subdirectory(profiler)
 add_subdirectory(cost)
 add_subdirectory(server)

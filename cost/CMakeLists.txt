@@ -1,6 +1,6 @@
 costd_library(costd_cost
-  SOURCES conditions.cc inspection.cc kernel_trials.cc phases.cc report.cc roofline.cc
-          signature.cc
+  SOURCES conditions.cc gpu_report.cc inspection.cc kernel_trials.cc phases.cc report.cc
+          roofline.cc signature.cc
   PUBLIC costd_count costd_messages costd_profiler)
 costd_library(costd_static_file
   SOURCES static_file.cc
@@ -35,7 +35,7 @@ costd_library(costd_estimator
   PRIVATE costd_json Eigen3::Eigen)
 costd_embed(costd_estimator data/gpu_priors.json kGpuPriors)
 costd_library(costd_program_cost
-  SOURCES estimator/lowering.cc estimator/program_cost.cc
-  PUBLIC costd_cost costd_estimator costd_record_messages
+  SOURCES estimator/launch_calls.cc estimator/lowering.cc estimator/program_cost.cc
+  PUBLIC costd_cost costd_cuda_plans costd_estimator costd_record_messages
   PRIVATE costd_passes)
 costd_executable(fit_priors SOURCES estimator/fit_priors.cc LINK costd_estimator)

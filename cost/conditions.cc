@@ -42,6 +42,10 @@ std::string Evidence(const v1::Conditions& conditions) {
 
 }  // namespace
 
+void Widen(double error, v1::CostReport& report) {
+  ChangeWidths(report, [=](double width) { return std::hypot(width, error); });
+}
+
 void AddConditions(const Profile& profile, v1::CostReport& report) {
   const Interference& lost = profile.interference;
   v1::Conditions& conditions = *report.mutable_conditions();
@@ -58,8 +62,7 @@ void AddConditions(const Profile& profile, v1::CostReport& report) {
     // A quiet run would get back all that was lost, and more: its caches would be its own.
     const double slowdown =
         std::max(profile.reference_slowdown, 1.0) / (1 - std::min(lost.LostShare(), 0.75));
-    ChangeWidths(report,
-                 [&](double width) { return std::hypot(width, 0.1 + 1.5 * std::log(slowdown)); });
+    Widen(0.1 + 1.5 * std::log(slowdown), report);
     report.add_notices(
         fmt::format("the machine was busy: {}. The interval is widened, and lookups prefer a clean "
                     "measurement; "

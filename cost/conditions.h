@@ -7,6 +7,9 @@
 
 namespace costd {
 
+// Adds an independent error, as a log ratio, to each interval of a measurement.
+void Widen(double error, v1::CostReport& report);
+
 // Says what else the machine did, and widens the intervals of a disturbed measurement.
 void AddConditions(const Profile& profile, v1::CostReport& report);
 

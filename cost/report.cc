@@ -2,7 +2,6 @@
 
 #include "base/checked_math.h"
 #include "base/text.h"
-#include "cost/conditions.h"
 #include "cost/inspection.h"
 #include "cost/phases.h"
 #include "cost/signature.h"
@@ -32,6 +31,21 @@ v1::OpCost DescribeKernel(const Program& program, const Node& node, UniqueNames&
   op.set_bytes(BytesMoved(program, node));
   *op.mutable_signature() = SignatureOf(program, node);
   return op;
+}
+
+std::vector<TraceLabel> LabelsOf(const v1::CostReport& report) {
+  std::vector<TraceLabel> labels;
+  for (const v1::OpCost& op : report.ops()) {
+    labels.push_back({op.name(),
+                      op.type(),
+                      {{"nodes", Join({op.nodes().begin(), op.nodes().end()}, ", ")},
+                       {"impl", op.impl()},
+                       {"inputs", op.signature().inputs()},
+                       {"outputs", op.signature().outputs()},
+                       {"flops", std::to_string(op.flops())},
+                       {"bytes", std::to_string(op.bytes())}}});
+  }
+  return labels;
 }
 
 }  // namespace
@@ -109,23 +123,16 @@ v1::CostReport MeasuredReport(const Executable& executable, const Profile& profi
   }
   report.set_op_sum_ratio(sum_us / report.time_us().value());
   if (report.has_training()) DivideTotal(profile, report);
-  AddConditions(profile, report);
   return report;
 }
 
 std::string TraceOf(const v1::CostReport& report, const Profile& profile) {
-  std::vector<TraceLabel> labels;
-  for (const v1::OpCost& op : report.ops()) {
-    labels.push_back({op.name(),
-                      op.type(),
-                      {{"nodes", Join({op.nodes().begin(), op.nodes().end()}, ", ")},
-                       {"impl", op.impl()},
-                       {"inputs", op.signature().inputs()},
-                       {"outputs", op.signature().outputs()},
-                       {"flops", std::to_string(op.flops())},
-                       {"bytes", std::to_string(op.bytes())}}});
-  }
-  return ChromeTrace(profile, labels, report.name(), report.device());
+  return ChromeTrace(profile, LabelsOf(report), report.name(), report.device());
+}
+
+std::string TraceOf(const v1::CostReport& report, const GpuProfile& profile) {
+  if (profile.timeline.steps.empty()) return TraceOf(report, static_cast<const Profile&>(profile));
+  return ChromeTrace(profile.timeline, LabelsOf(report), report.name(), report.device());
 }
 
 }  // namespace costd

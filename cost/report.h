@@ -3,7 +3,7 @@
 #include <string>
 
 #include "costd/v1/report.pb.h"
-#include "profiler/profile.h"
+#include "profiler/gpu_profile.h"
 #include "profiler/statistics.h"
 #include "runtime/count/count.h"
 #include "runtime/exec/executable.h"
@@ -28,5 +28,6 @@ v1::CostReport MeasuredReport(const Executable& executable, const Profile& profi
 
 // The Chrome trace of a profile, labelled from its report.
 std::string TraceOf(const v1::CostReport& report, const Profile& profile);
+std::string TraceOf(const v1::CostReport& report, const GpuProfile& profile);
 
 }  // namespace costd

@@ -6,18 +6,22 @@
 #include <set>
 
 #include "runtime/ops/registry.h"
+#include "runtime/ops/tf32.h"
 
 namespace costd {
 namespace {
 
 // An op that the roofline allows less time than this is mostly the cost of starting it.
 constexpr double kOverheadUs = 0.5;
+constexpr double kGpuOverheadUs = 2;
 
 double PeakGflops(const v1::Roofline& roofline, const Program& program, const Node& node,
                   bool multiplies) {
   const DType dtype = multiplies ? program.type(node.inputs[0]).dtype : DType::kF32;
   if (dtype == DType::kU8 || dtype == DType::kI8) return roofline.i8_gflops();
   if (dtype == DType::kBF16 && roofline.has_bf16_gflops()) return roofline.bf16_gflops();
+  if (dtype == DType::kF16 && roofline.has_f16_gflops()) return roofline.f16_gflops();
+  if (node.attrs.Has(kTf32Attribute) && roofline.has_tf32_gflops()) return roofline.tf32_gflops();
   return roofline.f32_gflops() / (SizeOf(dtype) == 8 ? 2 : 1);
 }
 
@@ -65,7 +69,7 @@ void AddRoofline(const v1::Roofline& roofline, const Executable& executable, boo
     const double least_us = std::max(memory_us, compute_us);
     op.set_roofline_share(least_us / op.time_us().value());
     op.set_bottleneck(compute_us >= memory_us ? v1::BOTTLENECK_COMPUTE : v1::BOTTLENECK_MEMORY);
-    if (least_us < kOverheadUs && op.roofline_share() < 0.5)
+    if (least_us < (report.has_gpu() ? kGpuOverheadUs : kOverheadUs) && op.roofline_share() < 0.5)
       op.set_bottleneck(v1::BOTTLENECK_OVERHEAD);
   }
 }

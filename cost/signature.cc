@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "runtime/ops/tf32.h"
 
 namespace costd {
 namespace {
@@ -43,10 +44,13 @@ std::string TailText(const Node& node) {
 v1::KernelSignature SignatureOf(const Program& program, const Node& node) {
   v1::KernelSignature signature;
   signature.set_op(node.op);
-  signature.set_dtype(Name(program.type(node.output()).dtype));
+  Attributes attrs = node.attrs;
+  attrs.Erase(kTf32Attribute);
+  signature.set_dtype(node.attrs.Has(kTf32Attribute) ? "tf32"
+                                                     : Name(program.type(node.output()).dtype));
   signature.set_inputs(List(program, node.inputs, ShapeText));
   signature.set_outputs(List(program, node.outputs, ShapeText));
-  signature.set_attrs(node.attrs.ToString());
+  signature.set_attrs(attrs.ToString());
   signature.set_fused(TailText(node));
   signature.set_layout(List(program, node.inputs, LayoutText) + ">" +
                        List(program, node.outputs, LayoutText));

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "profiler/profile.h"
+#include "profiler/gpu_profile.h"
 
 namespace costd {
 
@@ -18,5 +18,10 @@ struct TraceLabel {
 // All text must be UTF-8.
 std::string ChromeTrace(const Profile& profile, const std::vector<TraceLabel>& steps,
                         const std::string& process, const std::string& thread);
+
+// The same with two threads on one clock: the host's launches, and the device's kernels. An arrow
+// leads from each step to its first kernel.
+std::string ChromeTrace(const TracedRun& timeline, const std::vector<TraceLabel>& steps,
+                        const std::string& process, const std::string& device);
 
 }  // namespace costd

@@ -1,25 +1,15 @@
 #include "profiler/profile.h"
 
 #include <algorithm>
-#include <chrono>
 #include <numeric>
 
+#include "profiler/clock.h"
 #include "profiler/statistics.h"
 
 namespace costd {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 constexpr double kShortestSampleUs = 2000;
-// A nanosecond: nothing that ran took no time.
-constexpr double kLeastTimeUs = 1e-3;
-
-double Microseconds(Clock::duration duration) {
-  return std::chrono::duration<double, std::micro>(duration).count();
-}
-
-double SecondsSince(Clock::time_point start) { return Microseconds(Clock::now() - start) / 1e6; }
 
 // Each step's time holds one reading of the clock.
 double ClockCostUs() {

@@ -61,6 +61,20 @@ use_python_tools() {
   PATH=$folder/bin:$PATH
 }
 
+fetch_cudnn_frontend() {
+  "$toolchain/bin/python" -m pip install --quiet --root-user-action=ignore --no-deps --target "$1" \
+    "nvidia-cudnn-frontend==$cudnn_frontend_version"
+}
+
+# The CUDA toolkit is the user's own. It lacks the headers of cuDNN's C++ front end.
+use_cuda_if_installed() {
+  local cudnn_frontend_version=1.18.0
+  [[ -z ${CUDNN_FRONTEND_ROOT:-} ]] || return 0
+  command -v nvcc >/dev/null || [[ -x ${CUDAToolkit_ROOT:-/usr/local/cuda}/bin/nvcc ]] || return 0
+  export CUDNN_FRONTEND_ROOT=$cache/cudnn-frontend-$cudnn_frontend_version
+  install_once "$CUDNN_FRONTEND_ROOT" fetch_cudnn_frontend "$CUDNN_FRONTEND_ROOT"
+}
+
 run_pytest() { pytest --quiet --numprocesses auto --maxprocesses 4 "$@"; }
 
 # build_preset PRESET FOLDER TARGET...: silent when there is nothing to do.
@@ -68,12 +82,14 @@ build_preset() {
   local preset=$1 folder=$root/$2
   shift 2
   mkdir -p "$folder"
+  use_cuda_if_installed
+  local setting="$toolchain $root ${CUDNN_FRONTEND_ROOT:-}"
   (
     flock 9
     cd "$root" || exit
-    if [[ $(cat "$folder/.configured" 2>/dev/null) != "$toolchain $root" ]]; then
+    if [[ $(cat "$folder/.configured" 2>/dev/null) != "$setting" ]]; then
       cmake --preset "$preset" --fresh --log-level=WARNING
-      echo "$toolchain $root" >"$folder/.configured"
+      echo "$setting" >"$folder/.configured"
     fi
     if [[ $(ninja -C "$folder" -n "$@") != *"no work to do"* ]]; then
       ninja -C "$folder" -j "${COSTD_JOBS:-$(nproc)}" "$@"
@@ -87,5 +103,5 @@ install_once "$toolchain" create_conda_env "$root/environment.yml" "$toolchain"
 export PATH=$toolchain/bin:$PATH
 export CXX=$toolchain/bin/x86_64-conda-linux-gnu-g++
 export CMAKE_PREFIX_PATH=$toolchain
-export CMAKE_CXX_COMPILER_LAUNCHER=ccache
+export CMAKE_CXX_COMPILER_LAUNCHER=ccache CMAKE_CUDA_COMPILER_LAUNCHER=ccache
 export CCACHE_DIR=${CCACHE_DIR:-$cache/ccache} CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1

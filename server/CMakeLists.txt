@@ -3,10 +3,10 @@ costd_library(costd_server
           inspect.cc job.cc op_queries.cc options.cc server.cc service.cc session_relay.cc
           session_worker.cc shared_buffers.cc survey.cc worker.cc worker_process.cc workload.cc
           calibration.cc catalogue.cc estimate.cc excerpt.cc forecaster.cc ranking.cc
-          record_transfer.cc
+          record_transfer.cc doctor.cc gpus.cc worker_device.cc
   PUBLIC costd_base costd_rpc
-  PRIVATE costd_convert costd_cost costd_cpu costd_import costd_onnx_split costd_passes costd_store
-          costd_engine_profiles costd_program_cost costd_worker_messages spdlog::spdlog)
+  PRIVATE costd_convert costd_cost costd_cpu costd_cuda_plans costd_import costd_onnx_split
+          costd_passes costd_store costd_engine_profiles costd_program_cost costd_worker_messages spdlog::spdlog)
 target_compile_definitions(costd_server PUBLIC COSTD_VERSION="${PROJECT_VERSION}")
 
 costd_library(costd_cli11 SOURCES cli11.cc PUBLIC CLI11::CLI11)
@@ -14,6 +14,10 @@ target_compile_definitions(costd_cli11 PUBLIC CLI11_COMPILE)
 costd_library(costd_server_flags SOURCES flags.cc PUBLIC costd_server costd_cli11)
 
 costd_executable(costd SOURCES main.cc private_socket.cc LINK costd_server_flags spdlog::spdlog)
+
+if(costd_has_cuda)
+  add_dependencies(costd_server costd_cuda)
+endif()
 
 if(COSTD_TCMALLOC)
   target_compile_definitions(costd_server PRIVATE COSTD_TCMALLOC)

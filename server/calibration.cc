@@ -9,14 +9,13 @@
 #include "base/error.h"
 #include "cost/estimator/coverage.h"
 #include "cost/records/messages.h"
+#include "profiler/clock.h"
 #include "runtime/compile/training.h"
 #include "runtime/import/import.h"
 #include "server/workload.h"
 
 namespace costd {
 namespace {
-
-using Clock = std::chrono::steady_clock;
 
 constexpr double kDefaultSeconds = 300;
 constexpr const char* kLabel = "calibration";
@@ -51,10 +50,6 @@ std::vector<Track> PlanTracks(const v1::CalibrateRequest& request, int threads, 
   if (request.threads() == 0 && threads > 1) add(1, request.dtype(), 0.25);
   if (request.dtype().empty() && has_bf16) add(threads, "bf16", 0.2);
   return tracks;
-}
-
-double SecondsSince(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
 // The ops' log errors, weighted by their times.

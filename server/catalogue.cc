@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cost/estimator/engines.h"
 #include "kernels/cpu/host.h"
+#include "server/gpus.h"
 #include "server/workload.h"
 
 namespace costd {
@@ -93,11 +94,10 @@ Target Catalogue::Canonical(Target target, const std::vector<Sheet>& new_sheets)
 
 const Knowledge& Catalogue::Find(const Target& target) const {
   Target wanted = Canonical(target);
-  if (wanted.device == "gpu" || wanted.device.starts_with("gpu:")) {
-    Fail(ErrorKind::kEnvironment,
-         "there is no device '{}' here; to estimate for a GPU, name its sheet, as in --device "
-         "h100-sxm",
-         target.device);
+  if (GpuNumber(target.device)) {
+    wanted = GpuTarget(target.device, "");
+    if (!target.engine.empty() && CanonicalEngine(target.engine) != wanted.engine)
+      wanted = {wanted.device, 0, CanonicalEngine(target.engine)};
   }
   const std::vector<Target>& stored = estimator_.targets();
   if (CpuOf(wanted.device).empty() && FindSheet(sheets_, wanted.device) == nullptr &&
@@ -105,7 +105,7 @@ const Knowledge& Catalogue::Find(const Target& target) const {
     Fail(ErrorKind::kNotFound,
          "the device '{}' has no sheet and no records; `costctl devices` lists those that have, "
          "and `costctl import` adds one",
-         target.device);
+         GpuNumber(target.device) ? wanted.device : target.device);
   }
   if (!IsListedEngine(wanted.engine) &&
       std::ranges::count(stored, wanted.engine, &Target::engine) == 0) {

@@ -85,14 +85,18 @@ Machine Compiler::MachineFor(const Model& model) const {
 }
 
 Compilation Compiler::Compile(const Model& model, const std::vector<BoundInput>& inputs,
-                              DType precision, std::span<const Pass> passes) const {
+                              PassOptions precision, std::span<const Pass> passes) const {
   SpecializedProgram specialized = Specialize(model.source, inputs, MachineFor(model));
   Program& program = specialized.program;
-  RunPasses(program, {precision, backend_.NativeHalves()}, passes);
+  precision.native_halves = backend_.NativeHalves();
+  precision.for_gpu = !backend_.is_host();
+  RunPasses(program, precision, passes);
   if (!only_kernels_.empty()) KeepOnly(only_kernels_, program);
   // Before any kernel is made, since absurd sizes can overflow inside one.
   for (const Node& node : program.nodes) {
-    for (const ValueId id : node.outputs) RequireRoom(program.type(id).bytes());
+    for (const ValueId id : node.outputs) {
+      if (backend_.is_host()) RequireRoom(program.type(id).bytes());
+    }
   }
   for (const ProgramInput& input : program.inputs) RequireRoom(program.type(input.value).bytes());
   return {{std::move(program), backend_, pick_},

@@ -52,7 +52,9 @@ class Compiler {
         pick_(std::move(pick)) {}
 
   Machine MachineFor(const Model& model) const;
-  Compilation Compile(const Model& model, const std::vector<BoundInput>& inputs, DType precision,
+  // The back end decides the rest of the options.
+  Compilation Compile(const Model& model, const std::vector<BoundInput>& inputs,
+                      PassOptions precision,
                       std::span<const Pass> passes = StandardPipeline()) const;
   // Later programs are cut down to these kernels, by KernelCall::Key, if there are any.
   Compiler& KeepingOnly(std::set<std::string> kernels);

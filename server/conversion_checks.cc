@@ -31,7 +31,7 @@ void FindOverflow(const Compiler& compiler, const Model& model,
                   v1::Conversion& report) {
   std::vector<Pass> passes;
   std::ranges::copy_if(StandardPipeline(), std::back_inserter(passes), &Pass::required);
-  Compilation compiled = compiler.Compile(model, inputs, DType::kF32, passes);
+  Compilation compiled = compiler.Compile(model, inputs, {}, passes);
   compiler.Load(model, compiled);
   Executable& executable = compiled.executable;
   const Program& program = executable.program();
@@ -90,7 +90,7 @@ void CheckConversion(const Compiler& compiler, const Model& original, const Mode
                      double budget_seconds, const EventSink& emit, v1::Conversion& report) {
   Announce(emit, v1::STAGE_RUNNING);
   FindOverflow(compiler, original, inputs, plan, report);
-  Compilation before = compiler.Compile(original, inputs, DType::kF32);
+  Compilation before = compiler.Compile(original, inputs, {});
   compiler.Load(original, before);
   const Program& program = before.executable.program();
   Bindings same;
@@ -100,8 +100,7 @@ void CheckConversion(const Compiler& compiler, const Model& original, const Mode
                                           input.type.dtype));
   }
   std::vector<std::string> ignored;
-  Compilation after =
-      compiler.Compile(converted, BindInputs(converted.source, same, ignored), DType::kF32);
+  Compilation after = compiler.Compile(converted, BindInputs(converted.source, same, ignored), {});
   compiler.RequireRoom(before.executable.RequiredBytes() + after.executable.RequiredBytes());
   compiler.Load(converted, after);
   report.mutable_notices()->Add(after.executable.program().notices.begin(),

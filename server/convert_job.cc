@@ -30,7 +30,7 @@ v1::ProgramFormat OutputFormat(const internal::Job& job) {
 }
 
 MixedOptions OptionsOf(const v1::ConvertRequest& request) {
-  const DType half = PrecisionOf(request.workload());
+  const DType half = PrecisionOf(request.workload()).precision;
   if (!IsHalf(half)) BadInput("name the precision to convert to: add --dtype f16 or --dtype bf16");
   if (request.workload().has_training())
     BadInput("a training step is not converted; give --dtype to `measure --train`");

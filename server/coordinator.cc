@@ -15,6 +15,7 @@
 #include "kernels/cpu/host.h"
 #include "runtime/import/import.h"
 #include "runtime/import/program_message.h"
+#include "server/gpus.h"
 #include "server/inspect.h"
 #include "server/session_relay.h"
 #include "server/workload.h"
@@ -69,7 +70,9 @@ void AddCautions(v1::CostReport& report) {
               "for that"
             : "times varied widely; a quieter machine or a larger --budget narrows them");
   }
-  if (report.ops_size() > 0 && std::abs(report.op_sum_ratio() - 1) > 0.05) {
+  // On a GPU, the gaps between kernels belong to no op.
+  const double excess = report.op_sum_ratio() - 1;
+  if (report.ops_size() > 0 && (report.has_gpu() ? excess : std::abs(excess)) > 0.05) {
     report.add_notices(fmt::format("per-op times add up to {:.0f}% of the total; trust the total",
                                    100 * report.op_sum_ratio()));
   }
@@ -172,7 +175,7 @@ internal::Job Coordinator::MakeJob(const v1::Workload& workload, const Target& t
   internal::Job job;
   job.set_format(source.format);
   job.set_source(std::move(source.bytes));
-  job.set_threads(target.threads);
+  PlaceJob(workload, job);
   job.set_device(target.device);
   for (const auto& [name, id] : workload.weights()) {
     const std::optional<std::filesystem::path> path = cache_.Find(id);
@@ -209,9 +212,11 @@ v1::CostReport Coordinator::Sample(
   const Target target = TargetOf(workload);
   // Cold runs use the same kernels, on the same machine.
   const Target warm_target = LocalTarget(workload.threads());
-  job.set_threads(target.threads);
+  PlaceJob(workload, job);
   job.set_device(target.device);
-  *job.mutable_known() = MessageOf(store_.FindFacts(warm_target));
+  *job.mutable_known() =
+      MessageOf(job.has_gpu() ? TargetFacts{SheetRoofline(GpuTarget(workload.device(), "").device)}
+                              : store_.FindFacts(warm_target));
   std::optional<v1::CostReport> report;
   TargetFacts found;
   Execute(job, cancelled, [&](const internal::JobEvent& event) {
@@ -224,7 +229,7 @@ v1::CostReport Coordinator::Sample(
     }
   });
   if (!report) Fail(ErrorKind::kInternal, "the worker ended without a report");
-  store_.AddFacts(warm_target, found);
+  if (!job.has_gpu()) store_.AddFacts(warm_target, found);
   report->set_program_id(workload.program_id());
   report->set_threads(target.threads);
   report->set_engine(target.engine);
@@ -260,6 +265,10 @@ void Coordinator::Run(const v1::RunRequest& request, const CancelCheck& cancelle
 void Coordinator::Convert(const v1::ConvertRequest& request, const CancelCheck& cancelled,
                           const std::function<void(const v1::ConvertResponse&)>& reply) {
   RequireBudget(request.budget_seconds(), options_);
+  if (GpuNumber(request.workload().device()))
+    BadInput(
+        "`convert` checks its result on the CPU; leave out --device, and time the file with "
+        "`measure`");
   internal::Job job = MakeJob(request.workload(), TargetOf(request.workload()));
   *job.mutable_convert() = request;
   Execute(job, cancelled,
@@ -275,7 +284,8 @@ void Coordinator::Session(const std::function<bool(v1::SessionRequest&)>& next, 
   v1::Workload place;
   place.set_device(first.session().start().device());
   place.set_threads(first.session().start().threads());
-  first.set_threads(TargetOf(place).threads);
+  TargetOf(place);
+  PlaceJob(place, first);
   first.set_memory_limit_bytes(MemoryLimit());
   WorkerProcess worker(first.threads(), first.memory_limit_bytes(), options_.time_limit_seconds,
                        cancelled);
@@ -327,6 +337,15 @@ v1::ListDevicesResponse Coordinator::ListDevices() {
   device.set_threads(target.threads);
   device.set_memory_limit_bytes(MemoryLimit());
   device.set_fingerprint(target.device);
+  const internal::GpuInventory inventory = LocalGpus();
+  for (int number = 0; const internal::GpuFacts& facts : inventory.gpus()) {
+    v1::Device& gpu = *response.add_devices();
+    gpu.set_id(fmt::format("gpu:{}", number++));
+    gpu.set_model(facts.name());
+    gpu.set_isa(fmt::format("sm_{}", facts.capability()));
+    gpu.set_memory_limit_bytes(facts.memory_bytes());
+    gpu.set_fingerprint(GpuId(facts));
+  }
   for (const v1::StoredDevice& stored : store_.ListDevices())
     *response.add_stored_devices() = stored;
   return response;

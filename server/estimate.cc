@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cost/estimator/accuracy.h"
 #include "cost/estimator/coverage.h"
+#include "cost/estimator/launch_calls.h"
 #include "cost/estimator/lowering.h"
 #include "cost/inspection.h"
 #include "cost/kernel_trials.h"
@@ -14,6 +15,8 @@
 #include "cost/records/record_csv.h"
 #include "cost/report.h"
 #include "kernels/cpu/cpu_backend.h"
+#include "kernels/cuda/cuda_backend.h"
+#include "kernels/cuda/plan/planners.h"
 #include "runtime/compile/specialize.h"
 #include "runtime/exec/evaluate.h"
 #include "runtime/passes/pipeline.h"
@@ -34,7 +37,7 @@ void RequireSmallDecision(int64_t bytes) {
 }
 
 std::string DTypeOn(const Sheet& sheet, const v1::Workload& workload) {
-  if (sheet.is_cpu) return std::string(Name(PrecisionOf(workload)));
+  if (sheet.is_cpu) return std::string(Name(PrecisionOf(workload).precision));
   const std::string dtype = workload.dtype().empty() ? "f32" : Lowercase(workload.dtype());
   if (dtype != "f32" && dtype != "tf32" && dtype != "bf16" && dtype != "f16")
     BadInput("'{}' is not a precision; use --dtype f32, tf32, bf16 or f16", workload.dtype());
@@ -60,6 +63,8 @@ void AddMemoryNotices(const Knowledge& target, bool on_paper, v1::CostReport& re
         "it needs {} and does not fit in the {} of {}; its time is that of a device with room",
         FormatBytes(report.peak_bytes()), FormatBytes(std::llround(sheet.memory_bytes)), sheet.id));
   }
+  if (!on_paper && !sheet.is_cpu)
+    report.add_notices("peak memory leaves out the workspace that cuBLASLt and cuDNN ask for");
   if (on_paper)
     report.add_notices(
         "peak memory counts tensors alone: no workspace, and no slack in the engine's allocator");
@@ -114,22 +119,27 @@ ProgramEstimate EstimateProgram(const Catalogue& catalogue, const Program& sourc
   const v1::CostReport counts =
       CountedReport(CountProgram(whole, inputs, EvaluatorOn(evaluator)), specialized.work, notices);
 
-  const bool native = target.sheet().is_cpu && where.engine == "costd";
-  if (native) {
-    RunPasses(program, {PrecisionOf(workload), evaluator.NativeHalves()});
-  } else {
-    LowerFor(engine, !target.sheet().is_cpu, dtype, program);
-  }
-  std::ranges::copy(program.notices, std::back_inserter(notices));
-  const bool on_paper = !native || HasHugeTensor(program);
+  const bool on_gpu = !target.sheet().is_cpu;
+  const bool native = where.engine == "costd";
   PaperBackend paper;
   cpu::CpuBackend real(std::max(where.threads, 1));
+  cuda::CudaBackend planner(nullptr, real);
+  Backend& own = on_gpu ? static_cast<Backend&>(planner) : real;
+  if (native) {
+    PassOptions options = PrecisionOf(workload, on_gpu);
+    options.native_halves = own.NativeHalves();
+    options.for_gpu = on_gpu;
+    RunPasses(program, options);
+  } else {
+    LowerFor(engine, on_gpu, dtype, program);
+  }
+  std::ranges::copy(program.notices, std::back_inserter(notices));
+  const bool on_paper = !native || (!on_gpu && HasHugeTensor(program));
   KernelTrials trials(real, variants, {});
   const auto pick = [&](const Program& lowered, const Node& node) {
-    return on_paper ? nullptr : trials.PickKnown(lowered, node);
+    return on_paper || on_gpu ? nullptr : trials.PickKnown(lowered, node);
   };
-  const Executable executable(std::move(program), on_paper ? static_cast<Backend&>(paper) : real,
-                              pick);
+  const Executable executable(std::move(program), on_paper ? paper : own, pick);
 
   ProgramEstimate estimate{PlannedReport(executable), {}};
   v1::CostReport& report = estimate.report;
@@ -139,9 +149,16 @@ ProgramEstimate EstimateProgram(const Catalogue& catalogue, const Program& sourc
   std::vector<OpCalls> calls;
   for (const v1::OpCost& op : report.ops()) {
     KernelCall kernel = CallOf(op, footprint_bytes);
-    calls.push_back(native ? OpCalls{kernel}
-                           : CallsFor(engine, dtype, executable.program(),
-                                      executable.node(calls.size()), kernel));
+    const Node& node = executable.node(calls.size());
+    if (!native) {
+      calls.push_back(CallsFor(engine, dtype, executable.program(), node, kernel));
+    } else if (on_gpu &&
+               catalogue.estimator().Estimate(target, kernel).basis > Basis::kOtherVersion) {
+      // Only costd's own records are of whole plans.
+      calls.push_back(CallsOfPlan(cuda::PlansFor({executable.program(), node}).at(0), kernel));
+    } else {
+      calls.push_back({kernel});
+    }
   }
   estimate.kernels = PriceProgram(catalogue.estimator(), target, calls, request.explain(), report);
   AddMemoryNotices(target, on_paper, report);

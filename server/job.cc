@@ -8,6 +8,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "cost/conditions.h"
+#include "cost/gpu_report.h"
 #include "cost/inspection.h"
 #include "cost/report.h"
 #include "cost/roofline.h"
@@ -21,6 +23,7 @@
 #include "runtime/ops/registry.h"
 #include "server/compilation.h"
 #include "server/survey.h"
+#include "server/worker_device.h"
 #include "server/workload.h"
 
 namespace costd {
@@ -44,6 +47,12 @@ bool IsFinite(DType dtype, std::string_view bytes) {
   });
 }
 
+void NoteHostMemory(int64_t bytes_at_start, v1::MemoryUse& memory) {
+  memory.set_process_peak_bytes(cpu::PeakResidentBytes());
+  memory.set_process_bytes(cpu::ResidentBytes(getpid()));
+  memory.set_process_growth_bytes(cpu::PrivateBytes(getpid()) - bytes_at_start);
+}
+
 // One workload, compiled in a scope of its own.
 class SingleJob {
  public:
@@ -58,35 +67,40 @@ class SingleJob {
         notices_(model_.notices),
         inputs_(BindInputs(model_.source, BindingsOf(workload), notices_)),
         compiled_(compiler_.KeepingOnly({job.only_kernels().begin(), job.only_kernels().end()})
-                      .Compile(model_, inputs_, PrecisionOf(workload))) {
+                      .Compile(model_, inputs_, PrecisionOf(workload, job.has_gpu()))) {
     std::ranges::copy(program().notices, std::back_inserter(notices_));
     if (!model_.needed_variables.empty())
       notices_.emplace_back("the program's variables were seeded");
   }
 
-  void Measure(const Survey& survey, int64_t bytes_at_start) {
-    v1::CostReport counts = CountedReport(
-        CountProgram(model_.source, inputs_, EvaluatorOn(backend_)), compiled_.work, notices_);
-    Load();
+  void Measure(Survey& survey, int64_t bytes_at_start) {
+    v1::CostReport counts = CountAndLoad();
     cpu::CpuBackend::FlushDenormals();
-    Announce(emit_, v1::STAGE_WARMING_UP);
-    const Profile profile = TakeProfile(compiled_.executable, OptionsFor(survey));
-    counts.mutable_memory()->set_process_peak_bytes(cpu::PeakResidentBytes());
-    counts.mutable_memory()->set_process_bytes(cpu::ResidentBytes(getpid()));
-    counts.mutable_memory()->set_process_growth_bytes(cpu::PrivateBytes(getpid()) - bytes_at_start);
+    Profile profile = TakeProfile(compiled_.executable, OptionsFor(survey));
+    NoteHostMemory(bytes_at_start, *counts.mutable_memory());
+    survey.Reconsider(profile);
     v1::CostReport report = MeasuredReport(compiled_.executable, profile);
+    AddConditions(profile, report);
     report.MergeFrom(counts);
-    AddRoofline(survey.roofline(), compiled_.executable, workload_.cold(), report);
-    Describe(report);
     internal::JobEvent event;
     *event.mutable_found() = survey.Found();
     emit_(event);
-    if (job_.measure().include_trace()) {
-      SendInChunks(emit_, TraceOf(report, profile), event,
-                   *event.mutable_measure()->mutable_trace_chunk());
-    }
-    *event.mutable_measure()->mutable_report() = std::move(report);
-    emit_(event);
+    SendReport(std::move(report), survey.roofline(), profile);
+  }
+
+  void MeasureOn(cuda::Gpu& gpu, int64_t bytes_at_start, int64_t device_bytes_at_start) {
+    v1::CostReport counts = CountAndLoad();
+    const GpuProfile profile =
+        TakeGpuProfile(compiled_.executable, gpu,
+                       {Budget(), workload_.cold(), [this](auto totals) { Observe(totals); }});
+    NoteHostMemory(bytes_at_start, *counts.mutable_memory());
+    v1::CostReport report = MeasuredGpuReport(compiled_.executable, profile);
+    report.MergeFrom(counts);
+    report.mutable_gpu()->set_model(ValidUtf8(gpu.facts().name));
+    // Another process may have let memory go meanwhile.
+    report.mutable_memory()->set_device_peak_bytes(
+        std::max(profile.used_bytes - device_bytes_at_start, report.peak_bytes()));
+    SendReport(std::move(report), job_.known().roofline(), profile);
   }
 
   void Run() {
@@ -126,9 +140,35 @@ class SingleJob {
     compiler_.Load(model_, compiled_);
   }
 
-  ProfileOptions OptionsFor(const Survey& survey) {
+  v1::CostReport CountAndLoad() {
+    v1::CostReport counts = CountedReport(
+        CountProgram(model_.source, inputs_, EvaluatorOn(backend_)), compiled_.work, notices_);
+    Load();
+    Announce(emit_, v1::STAGE_WARMING_UP);
+    return counts;
+  }
+
+  double Budget() const {
     const double asked = job_.measure().budget_seconds();
-    const double budget = asked > 0 ? asked : kDefaultBudgetSeconds;
+    return asked > 0 ? asked : kDefaultBudgetSeconds;
+  }
+
+  template <typename AnyProfile>
+  void SendReport(v1::CostReport report, const v1::Roofline& roofline, const AnyProfile& profile) {
+    if (!roofline.bandwidths().empty())
+      AddRoofline(roofline, compiled_.executable, workload_.cold(), report);
+    Describe(report);
+    internal::JobEvent event;
+    if (job_.measure().include_trace()) {
+      SendInChunks(emit_, TraceOf(report, profile), event,
+                   *event.mutable_measure()->mutable_trace_chunk());
+    }
+    *event.mutable_measure()->mutable_report() = std::move(report);
+    emit_(event);
+  }
+
+  ProfileOptions OptionsFor(const Survey& survey) {
+    const double budget = Budget();
     ProfileOptions options{
         // So that a first measurement takes about as long as later ones.
         .budget_seconds = std::max(budget - survey.seconds_spent(), budget / 2),
@@ -186,7 +226,15 @@ class SingleJob {
 
 void MeasureJob(const internal::Job& job, const EventSink& emit) {
   Announce(emit, v1::STAGE_COMPILING);
-  cpu::CpuBackend backend(job.threads());
+  WorkerDevice device(job);
+  Backend& backend = device.backend();
+  if (cuda::Gpu* gpu = device.gpu()) {
+    const int64_t bytes_at_start = cpu::PrivateBytes(getpid());
+    const int64_t device_bytes_at_start = gpu->UsedBytes();
+    SingleJob(job, job.measure().workload(), Model::Use::kTiming, emit, backend)
+        .MeasureOn(*gpu, bytes_at_start, device_bytes_at_start);
+    return;
+  }
   Survey survey(job, backend);
   const int64_t bytes_at_start = cpu::PrivateBytes(getpid());
   const auto pick = [&](const Program& program, const Node& node) {
@@ -199,8 +247,8 @@ void MeasureJob(const internal::Job& job, const EventSink& emit) {
 
 void RunJob(const internal::Job& job, const EventSink& emit) {
   Announce(emit, v1::STAGE_COMPILING);
-  cpu::CpuBackend backend(job.threads());
-  SingleJob(job, job.run().workload(), Model::Use::kComputing, emit, backend).Run();
+  WorkerDevice device(job);
+  SingleJob(job, job.run().workload(), Model::Use::kComputing, emit, device.backend()).Run();
 }
 
 void Announce(const EventSink& emit, v1::Stage stage, std::span<const float> totals) {

@@ -1,4 +1,5 @@
 #include "server/service.h"
+#include "server/doctor.h"
 
 #include <spdlog/spdlog.h>
 
@@ -219,6 +220,11 @@ class Service final : public v1::CostService::Service {
       *response = coordinator_.ListDevices();
       forecaster_.DescribeDevices(*response);
     });
+  }
+
+  Status Diagnose(ServerContext* /*context*/, const v1::DiagnoseRequest* /*request*/,
+                  v1::DiagnoseResponse* response) override {
+    return Guarded([&] { *response = costd::Diagnose(); });
   }
 
   Status ImportStaticTable(ServerContext* /*context*/, const v1::ImportStaticTableRequest* request,

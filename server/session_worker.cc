@@ -103,8 +103,8 @@ class TensorWriter {
 }  // namespace
 
 SessionWorker::SessionWorker(const internal::Job& job)
-    : backend_(job.threads()),
-      compiler_(backend_, scope_, job.memory_limit_bytes()),
+    : device_(job),
+      compiler_(device_.backend(), scope_, job.memory_limit_bytes()),
       memory_limit_bytes_(job.memory_limit_bytes()) {}
 
 internal::JobEvent SessionWorker::Answer(const internal::Job& job) {
@@ -164,10 +164,9 @@ bool SessionWorker::Step(const internal::Job& job, v1::SessionResponse& response
   if (compiled) {
     compiled->executable.WriteInputs(bindings.data);
   } else {
-    compiled =
-        std::make_shared<Compilation>(compiler_.Compile(*model, inputs, PrecisionOf(workload)));
-    MakeRoom(compiled->executable.RequiredBytes());
-    compiler_.Load(*model, *compiled);
+    compiled = std::make_shared<Compilation>(
+        compiler_.Compile(*model, inputs, PrecisionOf(workload, device_.gpu() != nullptr)));
+    LoadMakingRoom(*model, *compiled);
     if (!compiled->holds_once) Remember(compilations_, key, compiled);
     response.set_compiled(true);
     std::ranges::copy(compiled->executable.program().notices, std::back_inserter(notices));
@@ -185,10 +184,17 @@ bool SessionWorker::Step(const internal::Job& job, v1::SessionResponse& response
 }
 
 // Half of the limit is left to the client and to other sessions.
-void SessionWorker::MakeRoom(int64_t bytes) {
-  while (!compilations_.empty() && cpu::PrivateBytes(getpid()) > memory_limit_bytes_ / 2 - bytes) {
-    compilations_.pop_back();
-  }
+void SessionWorker::LoadMakingRoom(const Model& model, Compilation& compilation) {
+  const Executable& executable = compilation.executable;
+  const auto is_full = [&] {
+    cuda::Gpu* gpu = device_.gpu();
+    if (gpu == nullptr)
+      return cpu::PrivateBytes(getpid()) > memory_limit_bytes_ / 2 - executable.RequiredBytes();
+    return gpu->UsedBytes() >
+           gpu->facts().memory_bytes / 2 - executable.weight_bytes() - executable.arena_bytes();
+  };
+  while (!compilations_.empty() && is_full()) compilations_.pop_back();
+  compiler_.Load(model, compilation);
 }
 
 void SessionWorker::SetVariables(const v1::SetVariables& request) {
@@ -205,20 +211,27 @@ void SessionWorker::SetVariables(const v1::SetVariables& request) {
     if (held == scope_.variables.end() || held->second.type() != tensor.type()) {
       // What was compiled points at the old memory.
       if (held != scope_.variables.end()) compilations_.clear();
-      held = scope_.variables.insert_or_assign(name, Tensor(tensor.type())).first;
+      held = scope_.variables
+                 .insert_or_assign(
+                     name, Tensor(tensor.type(), device_.backend().Allocate(tensor.type().bytes())))
+                 .first;
     }
-    std::copy_n(tensor.data(), tensor.type().bytes(), held->second.data());
+    device_.backend().Upload(tensor.data(), tensor.type().bytes(), held->second.data());
   }
 }
 
-void SessionWorker::GetVariables(const v1::GetVariables& request,
-                                 v1::SessionResponse& response) const {
+void SessionWorker::GetVariables(const v1::GetVariables& request, v1::SessionResponse& response) {
   TensorWriter writer(buffers_, request.output_buffer(), response);
   for (const std::string& name : request.names()) {
     const auto held = scope_.variables.find(name);
     if (held == scope_.variables.end())
       Fail(ErrorKind::kNotFound, "the variable '{}' is not in the scope", name);
-    writer.Add(name, held->second.type(), held->second.bytes());
+    Tensor data = held->second;
+    if (device_.gpu() != nullptr) {
+      data = Tensor(data.type());
+      device_.backend().Download(held->second.data(), data.type().bytes(), data.data());
+    }
+    writer.Add(name, data.type(), data.bytes());
   }
 }
 

@@ -3,9 +3,9 @@
 #include <list>
 #include <memory>
 
-#include "kernels/cpu/cpu_backend.h"
 #include "server/compilation.h"
 #include "server/shared_buffers.h"
+#include "server/worker_device.h"
 #include "server/workload.h"
 
 namespace costd {
@@ -27,11 +27,11 @@ class SessionWorker {
   // False if it needs the job's source.
   bool Step(const internal::Job& job, v1::SessionResponse& response);
   void SetVariables(const v1::SetVariables& request);
-  void GetVariables(const v1::GetVariables& request, v1::SessionResponse& response) const;
+  void GetVariables(const v1::GetVariables& request, v1::SessionResponse& response);
   SharedReader Reader() const;
-  void MakeRoom(int64_t bytes);
+  void LoadMakingRoom(const Model& model, Compilation& compilation);
 
-  cpu::CpuBackend backend_;
+  WorkerDevice device_;
   Scope scope_;
   Compiler compiler_;
   int64_t memory_limit_bytes_;

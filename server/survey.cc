@@ -14,21 +14,27 @@ namespace {
 // The rest is left for the process itself.
 int64_t SpareBytes(const internal::Job& job) { return job.memory_limit_bytes() / 4; }
 
-// A roofline that was measured in a slow spell is no limit.
-bool IsBeaten(const v1::Roofline& roofline) {
-  constexpr double kClearly = 1.04;
-  return std::max(cpu::ReferenceGflops(), cpu::ReferenceGflops()) >
-         kClearly * roofline.f32_gflops();
-}
-
 }  // namespace
 
 Survey::Survey(const internal::Job& job, Backend& backend)
-    : roofline_(job.known().roofline()),
+    : job_(job),
+      backend_(backend),
+      roofline_(job.known().roofline()),
       trials_(backend, {job.known().variants().begin(), job.known().variants().end()},
               {.memory_bytes = std::min<int64_t>(SpareBytes(job), 256 << 20),
                .cached_weight_bytes = cpu::CacheBytes() / 2}) {
-  if (!roofline_.bandwidths().empty() && !IsBeaten(roofline_)) return;
+  if (roofline_.bandwidths().empty()) MeasureRoofline();
+}
+
+void Survey::Reconsider(Profile& profile) {
+  constexpr double kClearly = 1.04;
+  if (profile.reference_slowdown * kClearly >= 1) return;
+  const double seen_gflops = roofline_.f32_gflops() / profile.reference_slowdown;
+  MeasureRoofline();
+  profile.reference_slowdown = roofline_.f32_gflops() / seen_gflops;
+}
+
+void Survey::MeasureRoofline() {
   const v1::Roofline earlier = std::exchange(roofline_, {});
   InterferenceMeter meter;
   const cpu::PeakGflops peaks = cpu::MeasurePeaks();
@@ -36,9 +42,9 @@ Survey::Survey(const internal::Job& job, Backend& backend)
   roofline_.set_i8_gflops(peaks.i8);
   if (peaks.bf16) roofline_.set_bf16_gflops(*peaks.bf16);
   const int64_t uncached = std::clamp<int64_t>(8 * cpu::CacheBytes(), 256 << 20, 1 << 30);
-  const int64_t least = int64_t{job.threads()} << 16;
+  const int64_t least = int64_t{job_.threads()} << 16;
   for (const auto& [bytes, rate] :
-       cpu::MeasureBandwidths(backend, std::clamp(SpareBytes(job), least, uncached))) {
+       cpu::MeasureBandwidths(backend_, std::clamp(SpareBytes(job_), least, uncached))) {
     v1::Bandwidth& bandwidth = *roofline_.add_bandwidths();
     bandwidth.set_working_set_bytes(bytes);
     bandwidth.set_gb_per_s(rate);
@@ -49,8 +55,11 @@ Survey::Survey(const internal::Job& job, Backend& backend)
   const Interference interference = meter.Lap();
   roofline_seconds_ = interference.elapsed_us / 1e6;
   const bool is_higher = peaks.f32 > earlier.f32_gflops();
-  keeps_roofline_ = is_higher && !interference.Matters() && uncached <= SpareBytes(job);
-  if (!is_higher) roofline_ = earlier;
+  if (is_higher) {
+    keeps_roofline_ = !interference.Matters() && uncached <= SpareBytes(job_);
+  } else {
+    roofline_ = earlier;
+  }
 }
 
 internal::DeviceFacts Survey::Found() const {

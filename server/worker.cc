@@ -50,6 +50,11 @@ std::optional<int> RunWorkerIfAsked(int argc, char** argv) {
   internal::Job job;
   if (!ReceiveMessage(kWorkerChannelFd, job)) return 1;
   try {
+    if (job.has_list_gpus()) {
+      internal::JobEvent event;
+      *event.mutable_gpus() = ListGpus(job.list_gpus());
+      Send(event);
+    }
     if (job.has_measure()) MeasureJob(job, Send);
     if (job.has_run()) RunJob(job, Send);
     if (job.has_convert()) ConvertJob(job, Send);

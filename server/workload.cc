@@ -6,37 +6,50 @@
 #include "base/text.h"
 #include "kernels/cpu/host.h"
 #include "runtime/import/import.h"
+#include "server/gpus.h"
 
 namespace costd {
 namespace {
 
 constexpr int kMostThreads = 1024;
 
-void RequireCpu(const std::string& device) {
-  if (device.empty() || Lowercase(device) == "cpu") return;
-  Fail(ErrorKind::kEnvironment,
-       "there is no device '{}' here: this costd runs on the CPU only; use --device cpu, or "
-       "`costctl estimate`",
-       device);
+int ThreadsOf(const v1::Workload& workload) {
+  if (workload.threads() < 0 || workload.threads() > kMostThreads) {
+    BadInput("threads is {}; it must be 1 to {}", workload.threads(), kMostThreads);
+  }
+  return workload.threads() > 0 ? workload.threads() : cpu::DefaultThreads();
+}
+
+Target CpuTarget(const v1::Workload& workload) {
+  if (!workload.device().empty() && Lowercase(workload.device()) != "cpu") {
+    Fail(ErrorKind::kEnvironment,
+         "there is no device '{}' here; use --device cpu or gpu, or `costctl estimate`",
+         workload.device());
+  }
+  const int threads = ThreadsOf(workload);
+  return {.device = fmt::format("{}, {}, {} thread{}", cpu::ModelName(), cpu::IsaName(), threads,
+                                threads == 1 ? "" : "s"),
+          .threads = threads,
+          .engine = "costd",
+          .engine_version = fmt::format("{}+onednn{}", COSTD_VERSION, cpu::OneDnnVersion())};
 }
 
 }  // namespace
 
 Target TargetOf(const v1::Workload& workload) {
-  RequireCpu(workload.device());
+  Target target = GpuNumber(workload.device()) ? GpuTarget(workload.device(), workload.dtype())
+                                               : CpuTarget(workload);
   if (!workload.engine().empty() && Lowercase(workload.engine()) != "costd") {
     BadInput("the engine '{}' cannot be run here; use --engine costd", workload.engine());
   }
-  PrecisionOf(workload);
-  if (workload.threads() < 0 || workload.threads() > kMostThreads) {
-    BadInput("threads is {}; it must be 1 to {}", workload.threads(), kMostThreads);
-  }
-  const int threads = workload.threads() > 0 ? workload.threads() : cpu::DefaultThreads();
-  return {.device = fmt::format("{}, {}, {} thread{}{}", cpu::ModelName(), cpu::IsaName(), threads,
-                                threads == 1 ? "" : "s", workload.cold() ? ", cold caches" : ""),
-          .threads = threads,
-          .engine = "costd",
-          .engine_version = fmt::format("{}+onednn{}", COSTD_VERSION, cpu::OneDnnVersion())};
+  PrecisionOf(workload, /*for_gpu=*/target.threads == 0);
+  if (workload.cold()) target.device += ", cold caches";
+  return target;
+}
+
+void PlaceJob(const v1::Workload& workload, internal::Job& job) {
+  job.set_threads(ThreadsOf(workload));
+  if (const std::optional<int> number = GpuNumber(workload.device())) job.set_gpu(*number);
 }
 
 Target LocalTarget(int threads) {
@@ -54,12 +67,13 @@ Tensor TensorOf(const v1::Tensor& message, const SharedReader& read_shared) {
   return read_shared(message.shared(), type);
 }
 
-DType PrecisionOf(const v1::Workload& workload) {
+PassOptions PrecisionOf(const v1::Workload& workload, bool for_gpu) {
   const std::string name = Lowercase(workload.dtype());
-  if (name.empty() || name == "f32") return DType::kF32;
-  if (name == "bf16" || name == "f16") return ParseDType(name);
-  BadInput("computing in '{}' is not supported on the CPU; use --dtype f32, bf16 or f16",
-           workload.dtype());
+  if (name.empty() || name == "f32") return {};
+  if (name == "bf16" || name == "f16") return {.precision = ParseDType(name)};
+  if (for_gpu && name == "tf32") return {.tf32 = true};
+  BadInput("computing in '{}' is not supported on {}; use --dtype f32, {}bf16 or f16",
+           workload.dtype(), for_gpu ? "a GPU" : "the CPU", for_gpu ? "tf32, " : "");
 }
 
 TrainingOptions TrainingOf(const v1::Workload& workload) {

@@ -3,15 +3,20 @@
 #include <functional>
 
 #include "cost/store/store.h"
+#include "costd/internal/worker.pb.h"
 #include "costd/v1/execution.pb.h"
 #include "runtime/compile/bind.h"
 #include "runtime/compile/training.h"
+#include "runtime/passes/pipeline.h"
 
 // Reading a request's Workload, which comes from a client and may hold anything.
 namespace costd {
 
 // Checks the device, engine, dtype and thread count, and fills in their defaults.
 Target TargetOf(const v1::Workload& workload);
+
+// Tells a job its device, and the threads for the work on the host.
+void PlaceJob(const v1::Workload& workload, internal::Job& job);
 
 // This CPU, with warm caches. 0 threads is the default.
 Target LocalTarget(int threads);
@@ -22,7 +27,8 @@ using SharedReader = std::function<Tensor(const v1::BufferSlice&, const TensorTy
 // Without a reader, shared memory is refused.
 Tensor TensorOf(const v1::Tensor& message, const SharedReader& read_shared = {});
 Bindings BindingsOf(const v1::Workload& workload, const SharedReader& read_shared = {});
-DType PrecisionOf(const v1::Workload& workload);
+// The options of the passes that its dtype decides.
+PassOptions PrecisionOf(const v1::Workload& workload, bool for_gpu = false);
 TrainingOptions TrainingOf(const v1::Workload& workload);
 
 // A copy that has the small constants which the workload brings, if it brings any.

@@ -167,6 +167,11 @@ void DevicesCommand(Client& client, const CommandFlags& flags) {
   Print(flags, response, ListingText(response));
 }
 
+void DoctorCommand(Client& client, const CommandFlags& flags) {
+  const v1::DiagnoseResponse response = client.Diagnose();
+  Print(flags, response, ListingText(response));
+}
+
 void StaticImportCommand(Client& client, const CommandFlags& flags) {
   const MappedFile file(flags.file);
   const auto import = [&] {

@@ -52,6 +52,7 @@ void ConvertCommand(Client& client, const CommandFlags& flags);
 void ListCommand(Client& client, const CommandFlags& flags);
 void ShowCommand(Client& client, const CommandFlags& flags);
 void DevicesCommand(Client& client, const CommandFlags& flags);
+void DoctorCommand(Client& client, const CommandFlags& flags);
 void EstimateCommand(Client& client, const CommandFlags& flags);
 void CalibrateCommand(Client& client, const CommandFlags& flags);
 void RankCommand(Client& client, const CommandFlags& flags);

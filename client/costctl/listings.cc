@@ -15,6 +15,8 @@ std::string LocalTime(std::time_t seconds) {
   return fmt::format("{:%Y-%m-%d %H:%M}", parts);
 }
 
+std::string ThreadsText(int threads) { return threads > 0 ? std::to_string(threads) : "gpu"; }
+
 std::string MoreHint(const std::string& next_page_token) {
   return next_page_token.empty() ? "" : "There are older ones; raise --limit to see them.\n";
 }
@@ -35,7 +37,7 @@ std::string ListingText(const v1::ListMeasurementsResponse& response) {
                Right("memory")});
   for (const v1::CostReport& report : response.measurements()) {
     table.AddRow({std::to_string(report.id()), LocalTime(report.create_time().seconds()),
-                  report.name(), InputsText(report), std::to_string(report.threads()),
+                  report.name(), InputsText(report), ThreadsText(report.threads()),
                   FormatMicroseconds(report.time_us().value()), RangeText(report.time_us()),
                   FormatBytes(report.peak_bytes())});
   }
@@ -55,7 +57,7 @@ std::string ListingText(const v1::LookupOpResponse& response) {
   for (const v1::OpRecord& record : response.records()) {
     const v1::OpCost& op = record.op();
     table.AddRow({std::to_string(record.measurement_id()), op.name(), op.signature().inputs(),
-                  op.signature().fused(), std::to_string(record.threads()),
+                  op.signature().fused(), ThreadsText(record.threads()),
                   FormatMicroseconds(op.time_us().value()), RangeText(op.time_us()), op.impl()});
   }
   return table.Render() + MoreHint(response.next_page_token());
@@ -64,7 +66,7 @@ std::string ListingText(const v1::LookupOpResponse& response) {
 std::string ListingText(const v1::ListDevicesResponse& response) {
   Table devices({{"id"}, {"model"}, {"isa"}, Right("threads"), Right("memory for a job")});
   for (const v1::Device& device : response.devices()) {
-    devices.AddRow({device.id(), device.model(), device.isa(), std::to_string(device.threads()),
+    devices.AddRow({device.id(), device.model(), device.isa(), ThreadsText(device.threads()),
                     FormatBytes(device.memory_limit_bytes())});
   }
   std::string text = "Devices\n" + devices.Render();
@@ -89,6 +91,22 @@ std::string ListingText(const v1::ListDevicesResponse& response) {
                    std::to_string(device.record_count())});
   }
   return text + "\nIn the store\n" + stored.Render();
+}
+
+std::string ListingText(const v1::DiagnoseResponse& response) {
+  std::string text;
+  std::string section;
+  for (const v1::Check& check : response.checks()) {
+    if (check.section() != section)
+      text += (section.empty() ? "" : "\n") + Printable(check.section()) + "\n";
+    section = check.section();
+    text += fmt::format("  {:<20}{}\n", Printable(check.name()), Printable(check.value()));
+    if (check.severity() == v1::SEVERITY_OK) continue;
+    text += fmt::format("{:22}{}: {}\n", "",
+                        check.severity() == v1::SEVERITY_WARNING ? "warning" : "note",
+                        Printable(check.advice()));
+  }
+  return text;
 }
 
 }  // namespace costd

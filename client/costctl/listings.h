@@ -11,5 +11,6 @@ namespace costd {
 std::string ListingText(const v1::ListMeasurementsResponse& response);
 std::string ListingText(const v1::LookupOpResponse& response);
 std::string ListingText(const v1::ListDevicesResponse& response);
+std::string ListingText(const v1::DiagnoseResponse& response);
 
 }  // namespace costd

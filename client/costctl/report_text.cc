@@ -64,7 +64,8 @@ std::string TypeText(const v1::OpCost& op) {
 }
 
 std::string Headline(const v1::CostReport& report) {
-  const int64_t held = report.memory().process_bytes();
+  const int64_t held =
+      report.has_gpu() ? report.memory().device_peak_bytes() : report.memory().process_bytes();
   return fmt::format(
       "{}: {}\n"
       "{}; engine {}\n\n"
@@ -78,7 +79,10 @@ std::string Headline(const v1::CostReport& report) {
       report.samples() > 0 ? fmt::format(", {} samples", report.samples()) : "",
       FormatBytes(report.peak_bytes()), FormatBytes(report.memory().weight_bytes()),
       FormatBytes(report.memory().arena_bytes()),
-      held > 0 ? "; the whole process held " + FormatBytes(held) : "", FormatCount(report.flops()),
+      held > 0 ? fmt::format("; the {} held {}", report.has_gpu() ? "GPU" : "whole process",
+                             FormatBytes(held))
+               : "",
+      FormatCount(report.flops()),
       Rate(static_cast<double>(report.flops()), report.time_us().value()),
       FormatCount(report.macs()), FormatCount(report.param_count()));
 }
@@ -101,6 +105,35 @@ std::string Limits(const v1::Roofline& roofline) {
   return fmt::format(
       "  device  {:<8.0f}  GFLOP/s at its peak in f32, and {:.0f} GB/s from memory\n",
       roofline.f32_gflops(), roofline.bandwidths().rbegin()->gb_per_s());
+}
+
+std::string GpuLines(const v1::CostReport& report) {
+  if (!report.has_gpu()) return "";
+  const v1::GpuRun& gpu = report.gpu();
+  std::string text = fmt::format(
+      "  eager   {:<8}  when each op is launched from the host, which takes it {}",
+      FormatMicroseconds(gpu.eager_us().value()), FormatMicroseconds(gpu.launch_us().value()));
+  if (gpu.has_idle_us())
+    text += fmt::format("; traced, the GPU idles {}", FormatMicroseconds(gpu.idle_us().value()));
+  text += fmt::format("\n  gpu     {}", Printable(gpu.model()));
+  if (gpu.has_clock_mhz()) text += fmt::format(" at {} MHz", gpu.clock_mhz());
+  if (!gpu.clock_limits().empty())
+    text += Printable(fmt::format(" ({})", fmt::join(gpu.clock_limits(), ", ")));
+  return text + fmt::format("; ops timed by {}\n",
+                            gpu.timer() == v1::GPU_TIMER_CUPTI ? "CUPTI" : "CUDA events");
+}
+
+// The first kernel's name, without its parameters.
+std::string KernelsText(const v1::OpCost& op) {
+  if (op.gpu().kernels().empty()) return op.impl();
+  std::string name = op.gpu().kernels(0);
+  for (const std::string_view noise : {"void ", "costd::cuda::"}) {
+    for (size_t at = 0; (at = name.find(noise)) != std::string::npos;) name.erase(at, noise.size());
+  }
+  name.resize(std::min(name.size(),
+                       name.find(">(") == std::string::npos ? name.size() : name.find(">(") + 1));
+  const int more = op.gpu().kernels_size() - 1;
+  return more > 0 ? fmt::format("{} and {} more", name, more) : name;
 }
 
 std::string Phases(const v1::CostReport& report) {
@@ -142,6 +175,8 @@ std::string DearestOps(const v1::CostReport& report, size_t top, double all_us) 
   auto columns = WithCostColumns({{.title = "op", .widest = kWidestName}, {"type"}, {"output"}});
   columns.insert(columns.end(), {Right("roofline"), {"bound by"}});
   if (IsEstimate(report)) columns.push_back({"source"});
+  if (report.has_gpu())
+    columns.insert(columns.end(), {Right("launch"), {.title = "kernel", .widest = kWidestName}});
   Table table(columns);
   for (const v1::OpCost* op : ops) {
     Group one;
@@ -158,6 +193,9 @@ std::string DearestOps(const v1::CostReport& report, size_t top, double all_us) 
                                           .substr(std::string_view("BOTTLENECK_").size()))
                           : "-");
     if (IsEstimate(report)) cells.push_back(SourceText(op->source()));
+    if (report.has_gpu())
+      cells.insert(cells.end(),
+                   {FormatMicroseconds(op->gpu().launch_us().value()), KernelsText(*op)});
     table.AddRow(cells);
   }
   return fmt::format("\nDearest ops ({} of {})\n{}", ops.size(), report.ops_size(), table.Render());
@@ -181,7 +219,7 @@ std::string OpsByType(const v1::CostReport& report, double all_us) {
 std::string ReportText(const v1::CostReport& report, size_t top, bool explain) {
   double all_us = 0;
   for (const v1::OpCost& op : report.ops()) all_us += op.time_us().value();
-  return Headline(report) + Limits(report.roofline()) + Phases(report) +
+  return Headline(report) + Limits(report.roofline()) + GpuLines(report) + Phases(report) +
          DearestOps(report, top, all_us) + OpsByType(report, all_us) +
          (explain ? Explanations(Dearest(report, 0), top) : "") + Footer(report);
 }

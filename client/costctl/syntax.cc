@@ -14,6 +14,8 @@ Syntax::Syntax(CLI::App& app, CommandFlags& flags) : app_(app), flags_(flags) {
   AddList();
   AddShow();
   Add("devices", "Show the devices to measure and estimate on", "devices", DevicesCommand);
+  Add("doctor", "Check the CPU, sources of noise, and the GPU's driver and libraries", "doctor",
+      DoctorCommand);
   AddStatic();
 }
 
@@ -58,9 +60,13 @@ void Syntax::AddTargetFlags(CLI::App& command) {
   command.add_option("--threads", model.threads, "Default: the cores that the process may use")
       ->type_name("N")
       ->check(CLI::Range(1, 1024).description(""));
-  command.add_option("--device", model.device, "Default: cpu")->type_name("ID");
+  command
+      .add_option("--device", model.device,
+                  "cpu, gpu or gpu:N; for an estimate, also a sheet's id. Default: cpu")
+      ->type_name("ID");
   command.add_option("--engine", model.engine, "Default: costd")->type_name("NAME");
-  command.add_option("--dtype", model.dtype, "f32, bf16 or f16. Default: f32")->type_name("NAME");
+  command.add_option("--dtype", model.dtype, "f32, bf16, f16, or on a GPU tf32. Default: f32")
+      ->type_name("NAME");
 }
 
 void Syntax::AddBudgetFlag(CLI::App& command) {

@@ -243,6 +243,10 @@ v1::ListDevicesResponse Client::ListDevices() {
   return connection_->Ask(&Stub::ListDevices, v1::ListDevicesRequest());
 }
 
+v1::DiagnoseResponse Client::Diagnose() {
+  return connection_->Ask(&Stub::Diagnose, v1::DiagnoseRequest());
+}
+
 v1::CostReport Client::Estimate(const v1::EstimateRequest& request) {
   return connection_->Ask(&Stub::Estimate, request);
 }

@@ -70,6 +70,7 @@ class Client {
   v1::LookupOpResponse LookupOp(const v1::LookupOpRequest& request);
   v1::ListMeasurementsResponse ListMeasurements(const v1::ListMeasurementsRequest& request);
   v1::ListDevicesResponse ListDevices();
+  v1::DiagnoseResponse Diagnose();
 
   v1::CostReport Estimate(const v1::EstimateRequest& request);
   v1::EstimateBatchResponse EstimateBatch(const v1::EstimateBatchRequest& request);

@@ -93,10 +93,10 @@ void LowerFor(const Engine& engine, bool on_gpu, const std::string& dtype, Progr
       program, {.convolutions = engine.convolution_tails, .products = engine.product_tails});
   if (engine.chains) {
     MergeProducts(program);
-    FuseChains(program);
+    FuseChains(program, {});
   }
   if (IsHalf(precision)) StoreIn(precision, program);
-  ChooseLayouts(program);
+  ChooseLayouts(program, {});
   PlaceUpdates(program);
 }
 

@@ -7,7 +7,7 @@
 #include "cost/records/record.h"
 #include "runtime/exec/backend.h"
 
-// What another engine, or a GPU, would run for a program.
+// What another engine would run for a program.
 namespace costd {
 
 // From a specialised program to that engine's kernels. `dtype` is "f32", "tf32", "bf16" or "f16".
@@ -21,13 +21,6 @@ std::vector<KernelCall> CallsFor(const Engine& engine, const std::string& dtype,
 class PaperBackend final : public Backend {
  public:
   std::unique_ptr<Kernel> MakeKernel(const Program& program, const Node& node) override;
-  std::vector<std::string> Variants(const Program& /*program*/, const Node& /*node*/) override {
-    return {};
-  }
-  std::unique_ptr<Kernel> MakeVariant(const Program& /*program*/, const Node& /*node*/,
-                                      std::string_view /*variant*/) override {
-    return nullptr;
-  }
   std::shared_ptr<std::byte> Allocate(int64_t bytes) override;
   void Evict(std::span<const std::byte> /*memory*/) override {}
   std::set<DType> NativeHalves() const override { return {}; }

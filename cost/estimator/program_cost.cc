@@ -164,11 +164,12 @@ std::vector<std::string> NoticesFor(const Knowledge& target, const std::map<Basi
       {Basis::kOtherDevices, "other devices' records"},
       {Basis::kRoofline, "the roofline alone"}};
   const Target& where = target.target();
-  const std::string fix =
-      target.sheet().is_cpu && where.engine == "costd"
-          ? "run `costctl calibrate` to narrow the interval"
-          : fmt::format("`costctl import` records or a profile of {} on it to narrow the interval",
-                        where.engine);
+  std::string fix = fmt::format(
+      "`costctl import` records or a profile of {} on it to narrow the interval", where.engine);
+  if (where.engine == "costd") {
+    fix = target.sheet().is_cpu ? "run `costctl calibrate` to narrow the interval"
+                                : "measure some models on it to narrow the interval";
+  }
   std::vector<std::string> notices;
   for (const auto& [basis, share] : shares) {
     if (share >= 0.005 && sources.contains(basis))

@@ -60,6 +60,11 @@ std::vector<Record> RecordsOf(const v1::CostReport& report, const std::string& r
   const double slowdown = conditions.reference_slowdown();
   const MachineState state{slowdown > 0 ? report.roofline().f32_gflops() / slowdown : 0,
                            conditions.exchange_gb_per_s()};
+  // A GPU pauses between kernels, so each op's record takes an even share of what the ops leave.
+  const double gap_us =
+      report.gpu().replayed() && report.ops_size() > 0
+          ? report.time_us().value() * std::max(1 - report.op_sum_ratio(), 0.0) / report.ops_size()
+          : 0;
   for (const v1::OpCost& op : report.ops()) {
     KernelCall kernel = CallOf(op, footprint_bytes);
     const auto [entry, is_new] = indices.emplace(kernel.Key(), records.size());
@@ -73,7 +78,7 @@ std::vector<Record> RecordsOf(const v1::CostReport& report, const std::string& r
       calls.push_back(0);
     }
     double& mean = records[entry->second].time_us;
-    mean += (op.time_us().value() - mean) / ++calls[entry->second];
+    mean += (op.time_us().value() + gap_us - mean) / ++calls[entry->second];
   }
   return records;
 }

@@ -2,8 +2,8 @@
 
 #include "kernels/cpu/elementwise_loop.h"
 #include "kernels/cpu/kernels.h"
-#include "kernels/cpu/row_choice.h"
 #include "kernels/cpu/tail.h"
+#include "runtime/ops/scalar_function.h"
 
 namespace costd::cpu {
 namespace {
@@ -61,14 +61,14 @@ KernelPtr MakeElementwise(const NodeView& op) {
       result.dtype, result.dtype == DType::kBool ? DType::kBool : computed, op.out().strides};
 
   Row row = nullptr;
-  RowChoice choice;
+  ScalarFunction choice;
   if (op.node.op != "Cast") {
-    choice = ChooseRow(op.node.op, op.attrs());
+    choice = ScalarFunctionOf(op.node.op, op.attrs());
     row = (inputs.size() == 1 ? FindUnaryRow : FindBinaryRow)(choice.name, computed);
     if (row == nullptr) return nullptr;
   }
   return std::make_unique<Elementwise>(
-      op.node, ElementwiseLoop(result.shape, output, inputs, row, choice.parameters));
+      op.node, ElementwiseLoop(result.shape, output, inputs, row, {choice.a, choice.b}));
 }
 
 }  // namespace costd::cpu

@@ -1,14 +1,12 @@
-#include <array>
 #include <random>
 
-#include "base/hash.h"
 #include "kernels/cpu/kernels.h"
+#include "runtime/exec/seed.h"
 
 namespace costd::cpu {
 
 uint64_t SeedOfRun(const KernelBuffers& buffers, size_t key_input) {
-  const std::array<uint64_t, 2> parts = {*In<uint64_t>(buffers, key_input), *buffers.run_number};
-  return SeedFrom({reinterpret_cast<const char*>(parts.data()), sizeof(parts)});
+  return costd::SeedOfRun(*In<uint64_t>(buffers, key_input), *buffers.run_number);
 }
 
 KernelPtr MakeRandom(const NodeView& op) {

@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "kernels/cpu/cubic.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/parallel.h"
+#include "runtime/ops/cubic.h"
 
 namespace costd::cpu {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "kernels/cpu/row_choice.h"
+#include "runtime/ops/scalar_function.h"
 
 namespace costd::cpu {
 namespace {
@@ -15,8 +15,8 @@ constexpr size_t kBiasInput = 2;
 
 Tail::Tail(std::span<const TailOp> ops) {
   for (const TailOp& op : ops) {
-    const RowChoice choice = ChooseRow(op.op, op.attrs);
-    Step& step = steps_.emplace_back(Step{.parameters = choice.parameters,
+    const ScalarFunction choice = ScalarFunctionOf(op.op, op.attrs);
+    Step& step = steps_.emplace_back(Step{.parameters = {choice.a, choice.b},
                                           .operand = op.operand,
                                           .reversed = op.attrs.Has("reversed")});
     if (op.attrs.Has("number"))

@@ -15,6 +15,19 @@ namespace {
 constexpr int kMostRuns = 10'000;
 constexpr int64_t kMostResultBytes = 128 << 20;
 
+// The variables that a program has, from a GPU's scope.
+Scope Downloaded(const Program& program, const Machine& machine) {
+  Scope scope{.run_number = machine.scope.run_number};
+  for (const Value& value : program.values) {
+    const auto held = machine.scope.variables.find(value.name);
+    if (!IsVariable(value) || held == machine.scope.variables.end()) continue;
+    const Tensor copy(held->second.type());
+    machine.backend.Download(held->second.data(), copy.type().bytes(), copy.data());
+    scope.variables.emplace(value.name, copy);
+  }
+  return scope;
+}
+
 }  // namespace
 
 Tensor Resolver::Compute(ValueId id, bool is_shape) {
@@ -125,9 +138,12 @@ void Resolver::Run(ValueId id, const std::vector<size_t>& nodes) {
     }
     given.emplace(value.name, inputs_.at(value.name));
   }
-  Executable executable(std::move(part), machine_.backend);
+  Scope copies_on_host;
+  const bool on_host = machine_.backend.is_host();
+  if (!on_host) copies_on_host = Downloaded(part, machine_);
+  Executable executable(std::move(part), machine_.backend.host());
   machine_.require_room(executable.RequiredBytes());
-  executable.Load(machine_.files, given, machine_.scope);
+  executable.Load(machine_.files, given, on_host ? machine_.scope : copies_on_host);
   executable.Run();
   for (size_t i = kept.size(); i-- > 0;) {
     Remember(kept[i], Tensor::FromBytes(program_.type(kept[i]), executable.OutputBytes(i)));

@@ -37,7 +37,7 @@ std::vector<Tensor> Evaluate(Backend& backend, const Program& program, const Nod
 
 Evaluator EvaluatorOn(Backend& backend) {
   return [&backend](const Program& program, const Node& node, const NodeInputs& inputs) {
-    return Evaluate(backend, program, node, inputs);
+    return Evaluate(backend.host(), program, node, inputs);
   };
 }
 

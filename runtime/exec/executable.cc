@@ -10,7 +10,7 @@
 namespace costd {
 
 Executable::Executable(Program program, Backend& backend, const KernelPicker& pick)
-    : program_(std::move(program)), backend_(backend) {
+    : program_(std::move(program)), backend_(backend), weights_(backend.alignment()) {
   for (const Node& node : program_.nodes) {
     if (!HasOutputElements(program_, node)) continue;
     const auto make = [&] {
@@ -42,7 +42,7 @@ void Executable::FindVariables() {
   }
   for (const auto& [id, read] : variables_) {
     variable_bytes_ =
-        CheckedAdd(variable_bytes_, RoundUp(program_.type(id).bytes(), kBufferAlignment));
+        CheckedAdd(variable_bytes_, RoundUp(program_.type(id).bytes(), backend_.alignment()));
   }
 }
 
@@ -79,7 +79,7 @@ void Executable::PlanActivations() {
     buffers[output].bytes = 0;
   }
 
-  ArenaPlan plan = PlanArena(buffers, kBufferAlignment);
+  ArenaPlan plan = PlanArena(buffers, backend_.alignment());
   for (const auto& [output, input] : heirs) plan.offsets[output] = plan.offsets[input];
   for (size_t index = 0; index < steps_.size(); ++index) {
     steps_[index].scratch_offset = plan.offsets[program_.values.size() + index];
@@ -113,21 +113,28 @@ int64_t Executable::RequiredBytes() const {
   for (const ProgramInput& input : program_.inputs)
     largest = std::max(largest, program_.type(input.value).bytes());
   for (const auto& [id, read] : variables_) largest = std::max(largest, program_.type(id).bytes());
+  if (!backend_.is_host()) {
+    int64_t copies = 0;
+    for (const ProgramOutput& output : program_.outputs) {
+      if (!output.hidden) copies = CheckedAdd(copies, program_.type(output.value).bytes());
+    }
+    return std::max({weights_.TemporaryBytes(program_), largest, copies});
+  }
   return CheckedAdd(weight_bytes(),
                     std::max(weights_.TemporaryBytes(program_), CheckedAdd(arena_bytes_, largest)));
 }
 
 void Executable::Load(const WeightFiles& files, const std::map<std::string, Tensor>& given,
                       Scope& scope) {
-  MapTables(files);
+  if (backend_.is_host()) MapTables(files);
   weight_buffer_ = backend_.Allocate(weights_.bytes());
-  weights_.Fill(program_, files, EvaluatorOn(backend_), weight_buffer_.get());
+  weights_.Fill(program_, files, backend_, weight_buffer_.get());
   LoadVariables(files, scope);
   arena_ = backend_.Allocate(arena_bytes_);
   for (const ProgramInput& input : program_.inputs) {
     const Value& value = program_.values[input.value];
     if (!given.contains(value.name))
-      std::copy_n(SeededTensor(value).data(), value.type.bytes(), AddressOf(input.value));
+      backend_.Upload(SeededTensor(value).data(), value.type.bytes(), AddressOf(input.value));
   }
   WriteInputs(given);
   BindKernels(scope);
@@ -159,7 +166,7 @@ void Executable::WriteInputs(const std::map<std::string, Tensor>& given) {
       BadInput("input '{}' was compiled as {}, not {}", value.name, ToString(value.type),
                ToString(data->second.type()));
     }
-    std::copy_n(data->second.data(), value.type.bytes(), AddressOf(input.value));
+    backend_.Upload(data->second.data(), value.type.bytes(), AddressOf(input.value));
   }
 }
 
@@ -170,7 +177,7 @@ void Executable::LoadVariables(const WeightFiles& files, Scope& scope) {
   for (const auto& [id, read] : variables_) {
     const Value& value = program_.values[id];
     if (const auto held = scope.variables.find(value.name); held == scope.variables.end()) {
-      offsets[id] = std::exchange(bytes, bytes + RoundUp(value.type.bytes(), kBufferAlignment));
+      offsets[id] = std::exchange(bytes, bytes + RoundUp(value.type.bytes(), backend_.alignment()));
     } else if (held->second.type() != value.type) {
       BadInput("the variable '{}' is {} in the scope, but the program needs {}; use a new scope",
                value.name, ToString(held->second.type()), ToString(value.type));
@@ -180,7 +187,7 @@ void Executable::LoadVariables(const WeightFiles& files, Scope& scope) {
   for (const auto& [id, offset] : offsets) {
     const Value& value = program_.values[id];
     const Tensor tensor(value.type, {buffer, buffer.get() + offset});
-    std::copy_n(files.Read(value).data(), value.type.bytes(), tensor.data());
+    backend_.Upload(files.Read(value).data(), value.type.bytes(), tensor.data());
     scope.variables.emplace(value.name, tensor);
   }
   for (const auto& [id, read] : variables_)
@@ -222,6 +229,7 @@ void Executable::BindKernels(const Scope& scope) {
 
 void Executable::Run() {
   for (size_t step = 0; step < steps_.size(); ++step) RunStep(step);
+  backend_.Finish();
 }
 
 void Executable::RunStep(size_t step) {
@@ -239,8 +247,13 @@ std::vector<std::span<const std::byte>> Executable::LastingMemory() const {
 }
 
 std::string_view Executable::BytesOf(ValueId id) const {
-  return {reinterpret_cast<const char*>(AddressOf(id)),
-          static_cast<size_t>(program_.type(id).bytes())};
+  const int64_t bytes = program_.type(id).bytes();
+  if (backend_.is_host())
+    return {reinterpret_cast<const char*>(AddressOf(id)), static_cast<size_t>(bytes)};
+  std::string& copy = downloads_[id];
+  copy.resize(bytes);
+  backend_.Download(AddressOf(id), bytes, reinterpret_cast<std::byte*>(copy.data()));
+  return copy;
 }
 
 }  // namespace costd

@@ -33,7 +33,7 @@ class Executable {
   const std::map<ValueId, bool>& variables() const { return variables_; }
   // Inputs, outputs, activations and scratch space.
   int64_t arena_bytes() const { return arena_bytes_; }
-  // The most that is held at once, during Load or after it.
+  // The most that the host holds at once, during Load or after it.
   int64_t RequiredBytes() const;
 
   // Allocates, packs the weights and writes the inputs, which runs then leave as they are.
@@ -48,7 +48,7 @@ class Executable {
   std::string impl(size_t step) const { return steps_[step].kernel->impl(); }
 
   void Run();
-  // Steps must run in order.
+  // Steps must run in order. On a GPU this only queues the step.
   void RunStep(size_t step);
   // With the arena, all the memory that a run touches.
   std::vector<std::span<const std::byte>> LastingMemory() const;
@@ -59,7 +59,7 @@ class Executable {
   std::string_view OutputBytes(size_t index) const {
     return BytesOf(program_.outputs[index].value);
   }
-  // Of an input, or of what the last step wrote.
+  // Of an input, or of what the last step wrote. From a GPU, it is a copy.
   std::string_view BytesOf(ValueId id) const;
 
  private:
@@ -94,6 +94,7 @@ class Executable {
   std::shared_ptr<std::byte> arena_;
   // Constants of which only a few rows are ever read.
   std::map<ValueId, std::shared_ptr<const std::byte>> mapped_tables_;
+  mutable std::map<ValueId, std::string> downloads_;
 };
 
 }  // namespace costd

@@ -1,5 +1,7 @@
 #include "runtime/exec/seed.h"
 
+#include <array>
+
 #include "base/hash.h"
 #include "runtime/ir/convert.h"
 
@@ -18,6 +20,11 @@ Tensor SeededTensor(const Value& value) {
     }
   });
   return tensor;
+}
+
+uint64_t SeedOfRun(uint64_t key, uint64_t run_number) {
+  const std::array parts = {key, run_number};
+  return SeedFrom({reinterpret_cast<const char*>(parts.data()), sizeof(parts)});
 }
 
 }  // namespace costd

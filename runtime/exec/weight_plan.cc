@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/checked_math.h"
+#include "runtime/exec/evaluate.h"
 
 namespace costd {
 namespace {
@@ -50,7 +51,7 @@ int64_t WeightPlan::Reserve(const Program& program, ValueId constant, const Kern
       packing ? packing->format : "", Slot{bytes_, packing ? &kernel : nullptr, input});
   if (is_new) {
     const int64_t bytes = packing ? packing->bytes : program.type(constant).bytes();
-    bytes_ = CheckedAdd(bytes_, RoundUp(bytes, kBufferAlignment));
+    bytes_ = CheckedAdd(bytes_, RoundUp(bytes, alignment_));
   }
   return slot->second.offset;
 }
@@ -73,8 +74,9 @@ int64_t WeightPlan::TemporaryBytes(const Program& program) const {
   return most;
 }
 
-void WeightPlan::Fill(const Program& program, const WeightFiles& files, const Evaluator& evaluate,
+void WeightPlan::Fill(const Program& program, const WeightFiles& files, Backend& backend,
                       std::byte* buffer) const {
+  const Evaluator evaluate = EvaluatorOn(backend);
   std::map<ValueId, Tensor> held;
   const auto load = [&](ValueId id) { held.emplace(id, files.Read(program.values[id])); };
   const auto compute = [&](const Node& node) {
@@ -91,7 +93,7 @@ void WeightPlan::Fill(const Program& program, const WeightFiles& files, const Ev
       if (slot.packer != nullptr) {
         slot.packer->Pack(slot.input, tensor.data(), buffer + slot.offset);
       } else {
-        std::copy_n(tensor.data(), tensor.type().bytes(), buffer + slot.offset);
+        backend.Upload(tensor.data(), tensor.type().bytes(), buffer + slot.offset);
       }
     }
   };

@@ -5,13 +5,14 @@
 
 #include "runtime/exec/backend.h"
 #include "runtime/exec/weight_files.h"
-#include "runtime/ops/emitter.h"
 
 namespace costd {
 
 // Lays out the constants that kernels read in one buffer, and later fills it.
 class WeightPlan {
  public:
+  explicit WeightPlan(int64_t alignment) : alignment_(alignment) {}
+
   // The offset at which `kernel` will find `constant`, its input number `input`. The kernel must
   // outlive the plan.
   int64_t Reserve(const Program& program, ValueId constant, const Kernel& kernel, size_t input);
@@ -25,7 +26,7 @@ class WeightPlan {
 
   // Reads the weights, runs the set-up nodes and packs the results. Each plain tensor is let go
   // as soon as its last use is over.
-  void Fill(const Program& program, const WeightFiles& files, const Evaluator& evaluate,
+  void Fill(const Program& program, const WeightFiles& files, Backend& backend,
             std::byte* buffer) const;
 
  private:
@@ -38,6 +39,7 @@ class WeightPlan {
 
   // By constant, then by packed format.
   std::map<ValueId, std::map<std::string, Slot>> slots_;
+  int64_t alignment_;
   int64_t bytes_ = 0;
 };
 

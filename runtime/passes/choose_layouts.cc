@@ -49,8 +49,10 @@ class LayoutPlanner {
  public:
   explicit LayoutPlanner(Program& program) : program_(program) {}
 
-  void Run() {
+  void Run(const PassOptions& options) {
     for (Node& node : std::exchange(program_.setup, {})) LayOutAtSetup(std::move(node));
+    // Only from here on, as the CPU runs the set-up nodes.
+    filters_channels_last_ = options.for_gpu;
     for (Node& node : std::exchange(program_.nodes, {})) {
       const OpDef& def = GetOp(node.op);
       if (def.view) {
@@ -121,7 +123,9 @@ class LayoutPlanner {
 
   Strides OutputStrides(LayoutRule rule, const Node& node) const {
     const Shape& shape = program_.type(node.output()).shape;
-    if (rule == LayoutRule::kChannelsLast) return ChannelsLastStrides(shape);
+    if (rule == LayoutRule::kChannelsLast ||
+        (filters_channels_last_ && node.op == "ConvWeightGrad"))
+      return ChannelsLastStrides(shape);
     if (rule == LayoutRule::kEitherDense) return DenseLike(ValueOf(node.inputs[0]), shape);
     if (rule == LayoutRule::kAxisInnermost) {
       return WithInnermost(ValueOf(node.inputs[0]), node.attrs.Int("axis"));
@@ -147,7 +151,8 @@ class LayoutPlanner {
       const bool any = node.op == "FusedAttention" && index == 1;
       if (any || input.strides.back() == 1) return input.strides;
     }
-    if (index < def.data_inputs) {
+    if (index < def.data_inputs ||
+        (filters_channels_last_ && index == 1 && node.op.starts_with("Conv"))) {
       if (rule == LayoutRule::kChannelsLast || rule == LayoutRule::kChannelsLastIn) {
         return ChannelsLastStrides(input.type.shape);
       }
@@ -187,6 +192,8 @@ class LayoutPlanner {
   }
 
   Program& program_;
+  // As cuDNN wants them. The CPU packs its own.
+  bool filters_channels_last_ = false;
   std::map<std::pair<ValueId, Strides>, ValueId> copies_;
   // The written node that took a view out of dense order. A copy of the view is its cost.
   std::unordered_map<ValueId, std::vector<Origin>> view_causes_;
@@ -194,6 +201,8 @@ class LayoutPlanner {
 
 }  // namespace
 
-void ChooseLayouts(Program& program) { LayoutPlanner(program).Run(); }
+void ChooseLayouts(Program& program, const PassOptions& options) {
+  LayoutPlanner(program).Run(options);
+}
 
 }  // namespace costd

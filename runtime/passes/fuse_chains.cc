@@ -10,22 +10,26 @@ namespace {
 
 constexpr size_t kLongestTail = 8;
 
-bool IsElementwiseInF32(const Rewriter& graph, const Node& node) {
+bool Chains(DType dtype, const PassOptions& options) {
+  return dtype == DType::kF32 || (options.for_gpu && IsHalf(dtype));
+}
+
+bool CanChain(const Rewriter& graph, const Node& node, const PassOptions& options) {
   const OpDef& def = GetOp(node.op);
   return def.converts && def.layout == LayoutRule::kFollowInputs && node.op != "Cast" &&
-         graph.type(node.output()).dtype == DType::kF32;
+         Chains(graph.type(node.output()).dtype, options);
 }
 
 Phase PhaseOf(const Node& node) {
   return node.origins.empty() ? Phase::kForward : node.origins.back().phase;
 }
 
-void AbsorbUser(Rewriter& graph, Node& head) {
-  if (!IsElementwiseInF32(graph, head) || head.tail.size() == kLongestTail) return;
+void AbsorbUser(Rewriter& graph, Node& head, const PassOptions& options) {
+  if (!CanChain(graph, head, options) || head.tail.size() == kLongestTail) return;
   const ValueId x = head.output();
   Node* user = graph.SoleUser(x);
-  if (user == nullptr || !IsElementwiseInF32(graph, *user) || !user->tail.empty() ||
-      user->inputs.size() > 2 || graph.type(user->output()) != graph.type(x) ||
+  if (user == nullptr || !CanChain(graph, *user, options) || !user->tail.empty() ||
+      user->inputs.size() > 2 || graph.type(user->output()).shape != graph.type(x).shape ||
       PhaseOf(*user) != PhaseOf(head)) {
     return;
   }
@@ -33,10 +37,10 @@ void AbsorbUser(Rewriter& graph, Node& head) {
   TailOp& op = fused.tail.emplace_back(TailOp{user->op, user->attrs});
   if (user->inputs.size() == 2) {
     const ValueId other = OtherInput(*user, x);
-    if (other == x || graph.type(other).dtype != DType::kF32) return;
+    if (other == x || !Chains(graph.type(other).dtype, options)) return;
     if (const std::optional<double> number = graph.Scalar(other)) {
       op.attrs.Set("number", *number);
-    } else if (graph.type(other) == graph.type(x)) {
+    } else if (graph.type(other).shape == graph.type(x).shape) {
       op.operand = fused.inputs.size();
       fused.inputs.push_back(other);
     } else {
@@ -50,6 +54,8 @@ void AbsorbUser(Rewriter& graph, Node& head) {
 
 }  // namespace
 
-void FuseChains(Program& program) { Rewriter::Apply(program, AbsorbUser); }
+void FuseChains(Program& program, const PassOptions& options) {
+  Rewriter::Apply(program, [&](Rewriter& graph, Node& node) { AbsorbUser(graph, node, options); });
+}
 
 }  // namespace costd

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "runtime/ops/registry.h"
 #include "runtime/passes/passes.h"
+#include "runtime/passes/precision_rule.h"
 
 namespace costd {
 namespace {
@@ -99,13 +100,17 @@ class Narrower {
       program_.nodes.push_back(std::move(node));
     } else if (IsHalf(precision) && def.half_inputs > 0) {
       NarrowHeavy(std::move(node), def.half_inputs);
+    } else if (options_.for_gpu && node.op == "FusedAttention") {
+      NarrowAttention(std::move(node));
     } else {
       const bool moves = node.op == "Concat" || node.op == "Pad" ||
                          (def.reads_sparsely && (program_.values[node.inputs[0]].constant ||
                                                  IsHalf(DTypeOf(node.inputs[0]))));
       const DType dtype = moves ? precision : DType::kF32;
+      const bool reads_any =
+          options_.for_gpu && !IsHalf(dtype) && AffinityOf(node) != Affinity::kLowers;
       for (ValueId& input : node.inputs) {
-        if (IsFree(input)) input = As(input, dtype);
+        if (IsFree(input) && !reads_any) input = As(input, dtype);
       }
       if (IsHalf(dtype)) Retype(node.output(), dtype);
       program_.nodes.push_back(std::move(node));
@@ -125,15 +130,27 @@ class Narrower {
     program_.nodes.push_back(std::move(cast));
   }
 
+  // It is in a half if its values are, as they are when a lowered product made them.
+  void NarrowAttention(Node node) {
+    const DType half = DTypeOf(node.inputs[2]);
+    if (options_.native_halves.contains(half)) {
+      for (const size_t i : {0, 1}) node.inputs[i] = As(node.inputs[i], half);
+      Retype(node.output(), half);
+    }
+    program_.nodes.push_back(std::move(node));
+  }
+
   void NarrowHeavy(Node node, size_t half_inputs) {
     const DType half = node.precision;
     const DType computed = options_.native_halves.contains(half) ? half : DType::kF32;
+    // NVIDIA's libraries take a bias in the type of the result.
+    const bool all_alike = options_.for_gpu && AffinityOf(node) == Affinity::kLowers;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       ValueId& input = node.inputs[i];
       if (!IsFree(input)) continue;
       const bool in_tail = std::ranges::count(node.tail, i, &TailOp::operand) > 0;
       input = As(i < half_inputs ? As(input, half) : input,
-                 i < half_inputs || in_tail ? computed : DType::kF32);
+                 i < half_inputs || in_tail || all_alike ? computed : DType::kF32);
     }
     const ValueId result = node.output();
     Retype(result, half);

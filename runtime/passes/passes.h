@@ -21,6 +21,12 @@ void LowerPrecision(Program& program, const PassOptions& options);
 // Stores the results of nodes in their precision, and adds the casts that kernels then need.
 void NarrowHalves(Program& program, const PassOptions& options);
 
+// On a GPU, lets a kernel write the half that its result is only cast to.
+void AbsorbCasts(Program& program, const PassOptions& options);
+
+// Marks the f32 products that may use TF32.
+void AllowTf32(Program& program, const PassOptions& options);
+
 // Moves nodes that read only constants to the set-up list.
 void FoldConstants(Program& program);
 
@@ -63,12 +69,12 @@ void FuseRotation(Program& program);
 // Makes one product of those that project the same rows to queries, keys and values.
 void MergeProducts(Program& program);
 
-// Runs a chain of elementwise f32 ops as one loop.
-void FuseChains(Program& program);
+// Runs a chain of elementwise ops as one loop: those in f32, and on a GPU those in halves too.
+void FuseChains(Program& program, const PassOptions& options);
 
 // Gives every value its strides, turns re-indexing ops into views, and adds a Reorder where a
 // kernel cannot read what it is given. Every node that is left is one kernel.
-void ChooseLayouts(Program& program);
+void ChooseLayouts(Program& program, const PassOptions& options);
 
 // Makes each update a whole value that can be written straight into its variable, by a copy at the
 // end where the variable is still read after the value is made.

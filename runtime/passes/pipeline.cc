@@ -35,8 +35,10 @@ std::span<const Pass> StandardPipeline() {
       {"fuse-into-producers", Plain<FuseIntoProducers>},
       {"merge-products", Plain<MergeProducts>},
       {"narrow-halves", NarrowHalves, true},
-      {"fuse-chains", Plain<FuseChains>},
-      {"choose-layouts", Plain<ChooseLayouts>, true},
+      {"fuse-chains", FuseChains},
+      {"absorb-casts", AbsorbCasts},
+      {"allow-tf32", AllowTf32, true},
+      {"choose-layouts", ChooseLayouts, true},
       {"place-updates", Plain<PlaceUpdates>, true},
   });
   return kPasses;

@@ -13,6 +13,10 @@ struct PassOptions {
   DType precision = DType::kF32;
   // The half types that the device has arithmetic for.
   std::set<DType> native_halves;
+  // A GPU's kernels read and write any floating-point type, so they need few casts.
+  bool for_gpu = false;
+  // Whether products in f32 may round their operands to TF32.
+  bool tf32 = false;
 };
 
 struct Pass {

@@ -17,8 +17,8 @@ void VerifyNodes(const Program& program, const std::vector<Node>& nodes, bool se
     for (const TailOp& op : node.tail) {
       if (!op.operand) continue;
       Check(node.HasInput(*op.operand) &&
-                program.type(node.inputs[*op.operand]) == program.type(node.output()),
-            node, "has a fused operand that differs from its output");
+                program.type(node.inputs[*op.operand]).shape == program.type(node.output()).shape,
+            node, "has a fused operand of another shape than its output");
     }
     for (const ValueId output : node.outputs) {
       const Value& value = program.values[output];

@@ -37,10 +37,10 @@ ProgramCount Counted(const Program& source) {
   return CountProgram(source, BindInputs(source, {}, notices), EvaluatorOn(backend));
 }
 
-Program Lowered(const Program& source, Passes passes) {
+Program Lowered(const Program& source, Passes passes, const PassOptions& options) {
   Program program = Specialized(source).program;
   for (const Pass& pass : StandardPipeline()) {
-    if (pass.required || passes == Passes::kAll) RunPasses(program, {}, {&pass, 1});
+    if (pass.required || passes == Passes::kAll) RunPasses(program, options, {&pass, 1});
   }
   return program;
 }

@@ -9,6 +9,7 @@
 #include "runtime/count/count.h"
 #include "runtime/exec/executable.h"
 #include "runtime/ir/builder.h"
+#include "runtime/passes/pipeline.h"
 
 namespace costd {
 
@@ -44,7 +45,8 @@ enum class Passes : uint8_t { kAll, kRequiredOnly };
 
 SpecializedProgram Specialized(const Program& source);
 ProgramCount Counted(const Program& source);
-Program Lowered(const Program& source, Passes passes = Passes::kAll);
+Program Lowered(const Program& source, Passes passes = Passes::kAll,
+                const PassOptions& options = {});
 // Each kernel's op and tail, as in "Conv+Add+Relu".
 std::vector<std::string> KernelNames(const Program& source);
 std::vector<Floats> Outputs(const Program& source, Passes passes = Passes::kAll,

@@ -98,6 +98,28 @@ class Calibration:
 
 
 @dataclass(frozen=True)
+class GpuOp:
+    kernels: tuple[str, ...]
+    launch_us: Interval
+    idle_us: Interval | None
+
+
+@dataclass(frozen=True)
+class GpuRun:
+    model: str
+    # "cupti" or "events".
+    timer: str
+    replayed: bool
+    eager_us: Interval
+    launch_us: Interval | None
+    idle_us: Interval | None
+    void_samples: int
+    clock_mhz: int | None
+    throttled_samples: int
+    clock_limits: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class OpCost:
     """One kernel, which may stand for several nodes."""
 
@@ -121,6 +143,7 @@ class OpCost:
     # In an estimate: what it rests on.
     basis: str
     evidence: tuple[Evidence, ...]
+    gpu: GpuOp | None
 
 
 @dataclass(frozen=True)
@@ -130,6 +153,7 @@ class MemoryUse:
     process_bytes: int
     process_growth_bytes: int
     process_peak_bytes: int
+    device_peak_bytes: int
 
 
 @dataclass(frozen=True)
@@ -140,12 +164,14 @@ class Bandwidth:
 
 @dataclass(frozen=True)
 class Roofline:
-    """The most that the device was seen to do."""
+    """The most that the device was seen to do, or a GPU's sheet."""
 
     f32_gflops: float
     i8_gflops: float
     bf16_gflops: float | None
     bandwidths: tuple[Bandwidth, ...]
+    f16_gflops: float | None
+    tf32_gflops: float | None
 
 
 @dataclass(frozen=True)
@@ -210,6 +236,7 @@ class CostReport(_Report):
     notices: tuple[str, ...]
     roofline: Roofline | None
     conditions: Conditions | None
+    gpu: GpuRun | None
 
     def _page(self, top: int) -> Page:
         return layouts.report_page(self, top)

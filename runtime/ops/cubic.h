@@ -1,6 +1,6 @@
 #pragma once
 
-namespace costd::cpu {
+namespace costd {
 
 // Keys' cubic convolution kernel.
 inline double CubicWeight(double distance, double a) {
@@ -9,4 +9,4 @@ inline double CubicWeight(double distance, double a) {
   return a * (((distance - 5) * distance + 8) * distance - 4);
 }
 
-}  // namespace costd::cpu
+}  // namespace costd

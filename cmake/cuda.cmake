@@ -1,0 +1,46 @@
+# Sets costd_has_cuda. With COSTD_CUDA=ON, a missing part is an error.
+set(costd_has_cuda OFF)
+if(NOT COSTD_CUDA)
+  return()
+endif()
+
+function(costd_do_without part)
+  if(COSTD_CUDA STREQUAL AUTO)
+    message(NOTICE "Building without the CUDA back end: ${part} was not found.")
+  else()
+    message(FATAL_ERROR "COSTD_CUDA is on, but ${part} was not found.")
+  endif()
+endfunction()
+
+find_package(CUDAToolkit 13 QUIET)
+if(NOT CUDAToolkit_FOUND OR NOT CUDAToolkit_NVCC_EXECUTABLE)
+  costd_do_without("a CUDA 13 toolkit")
+  return()
+endif()
+set(cupti_root ${CUDAToolkit_LIBRARY_ROOT}/extras/CUPTI)
+find_path(cupti_include cupti.h HINTS ${CUDAToolkit_INCLUDE_DIRS} ${cupti_root}/include)
+find_library(cupti_library cupti HINTS ${CUDAToolkit_LIBRARY_DIR} ${cupti_root}/lib64)
+find_path(cudnn_include cudnn_graph.h HINTS ${CUDAToolkit_INCLUDE_DIRS}
+          PATHS /usr/include/x86_64-linux-gnu)
+find_library(cudnn_library cudnn HINTS ${CUDAToolkit_LIBRARY_DIR} PATHS /usr/lib/x86_64-linux-gnu)
+find_path(cudnn_frontend_include cudnn_frontend.h HINTS ENV CUDNN_FRONTEND_ROOT PATH_SUFFIXES include)
+foreach(part cupti_include cupti_library cudnn_include cudnn_library cudnn_frontend_include)
+  if(NOT ${part})
+    costd_do_without(${part})
+    return()
+  endif()
+endforeach()
+
+set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
+set(CMAKE_CUDA_HOST_COMPILER ${CMAKE_CXX_COMPILER})
+set(CMAKE_CUDA_STANDARD 20)
+# A GPU runs the code of an older one with its major number, and a newer one compiles the PTX.
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+  set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90 100-real 120-real)
+endif()
+enable_language(CUDA)
+
+add_library(costd_cuda_headers INTERFACE)
+target_include_directories(costd_cuda_headers SYSTEM INTERFACE
+  ${CUDAToolkit_INCLUDE_DIRS} ${cupti_include} ${cudnn_include} ${cudnn_frontend_include})
+set(costd_has_cuda ON)
