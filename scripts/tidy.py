@@ -60,7 +60,12 @@ def passes(build: Path, cache: Path, entry: dict[str, str]) -> bool:
 def main(build: Path, cache: Path) -> int:
     cache.mkdir(parents=True, exist_ok=True)
     entries = json.loads((build / "compile_commands.json").read_text())
-    ours = [entry for entry in entries if not Path(entry["file"]).is_relative_to(build)]
+    # Clang cannot read nvcc's command line. The kernels are linted where the simulator has them.
+    ours = [
+        entry
+        for entry in entries
+        if not Path(entry["file"]).is_relative_to(build) and not entry["file"].endswith(".cu")
+    ]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(lambda entry: passes(build, cache, entry), ours))
     print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")

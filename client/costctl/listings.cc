@@ -66,7 +66,8 @@ std::string ListingText(const v1::LookupOpResponse& response) {
 std::string ListingText(const v1::ListDevicesResponse& response) {
   Table devices({{"id"}, {"model"}, {"isa"}, Right("threads"), Right("memory for a job")});
   for (const v1::Device& device : response.devices()) {
-    devices.AddRow({device.id(), device.model(), device.isa(), ThreadsText(device.threads()),
+    devices.AddRow({device.id(), device.model(), device.isa(),
+                    device.threads() > 0 ? std::to_string(device.threads()) : "-",
                     FormatBytes(device.memory_limit_bytes())});
   }
   std::string text = "Devices\n" + devices.Render();

@@ -111,10 +111,11 @@ std::string GpuLines(const v1::CostReport& report) {
   if (!report.has_gpu()) return "";
   const v1::GpuRun& gpu = report.gpu();
   std::string text = fmt::format(
-      "  eager   {:<8}  when each op is launched from the host, which takes it {}",
+      "  eager   {:<8}  with each op launched from the host; launching takes {}",
       FormatMicroseconds(gpu.eager_us().value()), FormatMicroseconds(gpu.launch_us().value()));
   if (gpu.has_idle_us())
-    text += fmt::format("; traced, the GPU idles {}", FormatMicroseconds(gpu.idle_us().value()));
+    text += fmt::format(", and under CUPTI the GPU idles {}",
+                        FormatMicroseconds(gpu.idle_us().value()));
   text += fmt::format("\n  gpu     {}", Printable(gpu.model()));
   if (gpu.has_clock_mhz()) text += fmt::format(" at {} MHz", gpu.clock_mhz());
   if (!gpu.clock_limits().empty())

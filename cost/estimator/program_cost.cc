@@ -15,6 +15,8 @@ namespace {
 
 // Another engine's kernels are assumed, not seen.
 constexpr double kLoweringSigma = 0.08;
+// How costd's GPU kernels compare with the engines that stand in for them has not been measured.
+constexpr double kUnseenEngineSigma = 0.3;
 // A model's kernels are timed in other company than its records'.
 constexpr double kLeastSigma = 0.04;
 
@@ -58,19 +60,24 @@ class Timeline {
  public:
   explicit Timeline(const Knowledge& target)
       : on_gpu_(!target.sheet().is_cpu),
+        is_costd_(target.target().engine == "costd"),
         dispatch_us_(EngineNamed(target.target().engine).dispatch_us) {}
 
   // How much later the program ends for it.
   double Add(const KernelEstimate& kernel) {
     if (!on_gpu_) return kernel.time_us;
     queued_us_ += dispatch_us_;
-    const double run_us = kernel.time_us - std::max(kernel.launch_us - kDeviceLaunchUs, 0.0);
+    // A time that was taken alone holds a wait for its launch. costd's own do not.
+    const bool waited = !is_costd_ || kernel.basis > Basis::kOtherVersion;
+    const double run_us =
+        kernel.time_us - (waited ? std::max(kernel.launch_us - kDeviceLaunchUs, 0.0) : 0);
     const double before = std::exchange(done_us_, std::max(done_us_, queued_us_) + run_us);
     return std::max(done_us_ - before, run_us);
   }
 
  private:
   bool on_gpu_;
+  bool is_costd_;
   double dispatch_us_;
   double queued_us_ = 0;
   double done_us_ = 0;
@@ -125,10 +132,15 @@ PricedKernels PriceProgram(const Estimator& estimator, const Knowledge& target,
     op.set_source(SourceOf(basis));
     total_us += time_us;
   }
-  const bool assumed = !target.sheet().is_cpu || target.target().engine != "costd";
+  const bool assumed = target.target().engine != "costd";
   Spread sigma = estimator.TotalSigma(target, shares);
+  double unseen = 0;
+  for (const auto& [basis, time_us] : by_basis) {
+    if (!target.sheet().is_cpu && target.target().engine == "costd" && basis > Basis::kOtherVersion)
+      unseen += kUnseenEngineSigma * time_us / total_us;
+  }
   for (double* side : {&sigma.below, &sigma.above})
-    *side = std::hypot(*side, assumed ? kLoweringSigma : kLeastSigma);
+    *side = std::hypot(*side, assumed ? kLoweringSigma : kLeastSigma, unseen);
   // A program with no kernel still takes a call.
   *report.mutable_time_us() = shares.empty() ? Around(0.01, 1) : Around(total_us, sigma);
   report.set_source(SourceOf(by_basis.empty() ? Basis::kRoofline : by_basis.rbegin()->first));

@@ -3,13 +3,24 @@ from pathlib import Path
 
 import pytest
 
-from harness import Costctl, Daemon
+from harness import SIMULATOR, Costctl, Daemon
 
 
 @pytest.fixture(autouse=True)
 def _no_user_settings(monkeypatch, tmp_path):
     monkeypatch.delenv("COSTD_SERVER", raising=False)
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "xdg"))
+    # So that a machine with a GPU behaves as one without.
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+
+
+@pytest.fixture
+def simulator(monkeypatch):
+    """Makes gpu:0 the simulated GPU. Call it with settings from tests/simulator/device.h."""
+    if not SIMULATOR.exists():
+        pytest.skip("costd was built without CUDA")
+    monkeypatch.setenv("COSTD_CUDA_LIBRARY", str(SIMULATOR))
+    return lambda *settings: monkeypatch.setenv("COSTD_SIMULATOR", ",".join(settings))
 
 
 @pytest.fixture

@@ -14,6 +14,8 @@ from onnx import helper, numpy_helper
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("COSTD_BIN", ROOT / "build/bin"))
+SIMULATOR = BIN.parent / "lib/libsimulated_gpu.so"
+GPU = ("--device", "gpu")
 # Enough samples to exercise everything. No test depends on how long something takes.
 QUICK = ("--budget", "0.02")
 

@@ -14,7 +14,7 @@ import pytest
 from onnx import TensorProto, numpy_helper
 from onnx.backend.test.case import node as node_cases
 
-from harness import ROOT, onnx_runtime, save
+from harness import GPU, ROOT, onnx_runtime, save
 
 SUPPORTED_OPS = set(
     re.findall(r"^\| ([A-Z]\w+) \|", (ROOT / "docs/ops.md").read_text(), re.MULTILINE)
@@ -44,7 +44,7 @@ CHECKED_AGAINST_ONNX_RUNTIME = {
 CHECKED_IN_DOUBLES = {"test_dft_inverse", "test_dft_inverse_opset19"}
 
 
-def inverse_dft_in_doubles(x):
+def inverse_dft_in_doubles(x, *_axis):
     y = np.fft.ifft(x[..., 0].astype("f8") + 1j * x[..., 1].astype("f8"), axis=1)
     return np.stack([y.real, y.imag], -1).astype("f4")
 
@@ -119,27 +119,73 @@ def assert_matches(ours, theirs, case):
     np.testing.assert_allclose(ours.astype("f8"), theirs.astype("f8"), rtol, case.atol)
 
 
+def prepare(case, costctl):
+    """The model's file, and the flags that give its inputs."""
+    return save(case.model, costctl.folder / "model.onnx"), input_flags(costctl, feed_of(case))
+
+
+def feed_of(case):
+    inputs = zip(case.model.graph.input, case.data_sets[0][0], strict=True)
+    return {value.name: as_array(array) for value, array in inputs}
+
+
+def check_outputs(case, model, folder):
+    """Gives the outputs that were expected."""
+    expected = [as_array(value) for value in case.data_sets[0][1]]
+    if case.name in CHECKED_AGAINST_ONNX_RUNTIME:
+        expected = onnx_runtime(model, feed_of(case))
+    if case.name in CHECKED_IN_DOUBLES:
+        expected = [inverse_dft_in_doubles(*feed_of(case).values())]
+    for index, theirs in enumerate(expected):
+        ours = np.load(folder / f"output_{index}.npy")
+        assert_matches(ours.view(BFLOAT16) if ours.dtype.kind == "V" else ours, theirs, case)
+    return expected
+
+
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_case(case, costctl, tmp_path):
-    inputs, expected = ([as_array(value) for value in side] for side in case.data_sets[0])
-    feed = {value.name: array for value, array in zip(case.model.graph.input, inputs, strict=True)}
-    model = save(case.model, tmp_path / "model.onnx")
-    flags = input_flags(costctl, feed)
+    model, flags = prepare(case, costctl)
     if refusal := expected_refusal(case):
         assert re.search(refusal, costctl.error("run", model, "--output-dir", tmp_path, *flags))
         return
-
-    if case.name in CHECKED_AGAINST_ONNX_RUNTIME:
-        expected = onnx_runtime(model, feed)
-    if case.name in CHECKED_IN_DOUBLES:
-        expected = [inverse_dft_in_doubles(inputs[0])]
     costctl("run", model, "--output-dir", tmp_path, *flags)
-    for index, theirs in enumerate(expected):
-        ours = np.load(tmp_path / f"output_{index}.npy")
-        assert_matches(ours.view(BFLOAT16) if ours.dtype.kind == "V" else ours, theirs, case)
+    expected = check_outputs(case, model, tmp_path)
 
     # Counting, which runs nothing, must arrive at the same shapes.
     counted = json.loads(costctl("inspect", model, *flags, "--json").stdout)
     if counted["bound"] == "BOUND_EXACT":
         shapes = [tuple(map(int, output["shape"])) for output in counted["outputs"]]
         assert shapes == [theirs.shape for theirs in expected]
+
+
+# The ops that docs/gpu.md lists as having no GPU kernel, and the cases that need one that it lacks.
+CPU_ONLY = re.search(r"have no GPU kernel: (.*?)\.", (ROOT / "docs/gpu.md").read_text(), re.DOTALL)[
+    1
+]
+CPU_ONLY_CASES = r"test_maxpool_with_argmax.*|test_(logsoftmax|sce)_(.*float64|tied_maxima).*"
+
+
+def is_cpu_only(case):
+    ops = {node.op_type for node in all_nodes(case.model.graph)}
+    return bool(
+        ops & set(re.findall(r"`(\w+)`", CPU_ONLY)) or re.fullmatch(CPU_ONLY_CASES, case.name)
+    )
+
+
+PASSING = [case for case in CASES if expected_refusal(case) is None]
+
+
+def test_the_manual_counts_the_cases_that_pass_on_a_gpu():
+    passing = sum(not is_cpu_only(case) for case in PASSING)
+    assert f"{passing:,} of the {len(PASSING):,}" in (ROOT / "docs/gpu.md").read_text()
+
+
+@pytest.mark.parametrize("case", PASSING, ids=lambda case: case.name)
+def test_case_on_the_simulated_gpu(case, simulator, costctl, tmp_path):
+    model, flags = prepare(case, costctl)
+    result = costctl("run", model, "--output-dir", tmp_path, *flags, *GPU, status=None)
+    if result.returncode == 2 and is_cpu_only(case):
+        assert "no GPU kernel supports" in result.stderr
+        return
+    assert result.returncode == 0, result.stderr
+    check_outputs(case, model, tmp_path)

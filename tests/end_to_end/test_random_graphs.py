@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 import pytest
 
-from harness import assert_close, make_model, node, onnx_runtime, reference_kernels, save
+from harness import GPU, assert_close, make_model, node, onnx_runtime, reference_kernels, save
 
 COUNT = int(os.environ.get("COSTD_RANDOM_GRAPHS", "150"))
 MOST_ELEMENTS = 60_000
@@ -268,6 +268,13 @@ def test_gradients_of_a_random_graph(seed, costctl, tmp_path):
     assert reference_kernels(report) == []
 
 
+def assert_mostly_close(results, exact, tolerance=0.05):
+    """A comparison that rounds the other way changes a few elements wholly."""
+    for ours, theirs in zip(results, exact, strict=True):
+        close = np.abs(ours - theirs) <= tolerance * max(1, np.abs(theirs).max())
+        assert close.mean() > 0.95
+
+
 @pytest.mark.parametrize("seed", range(COUNT // 4))
 def test_a_random_graph_in_halves(seed, costctl, tmp_path):
     graph = RandomGraph(seed)
@@ -277,11 +284,25 @@ def test_a_random_graph_in_halves(seed, costctl, tmp_path):
     costctl("convert", path, "--dtype", dtype, "--skip-checks", "-o", mixed)
     onnx.shape_inference.infer_shapes(onnx.load(mixed), check_type=True)
     exact = onnx_runtime(path, graph.inputs)
-    for results in (
-        costctl.run(mixed, graph.inputs),
-        costctl.run(path, graph.inputs, "--dtype", dtype),
-    ):
-        for ours, theirs in zip(results, exact, strict=True):
-            # A comparison that rounds the other way changes a few elements wholly.
-            close = np.abs(ours - theirs) <= 0.05 * max(1, np.abs(theirs).max())
-            assert close.mean() > 0.95
+    assert_mostly_close(costctl.run(mixed, graph.inputs), exact)
+    assert_mostly_close(costctl.run(path, graph.inputs, "--dtype", dtype), exact)
+
+
+@pytest.mark.parametrize("seed", range(COUNT))
+def test_a_random_graph_and_its_gradients_on_the_simulated_gpu(seed, simulator, costctl, tmp_path):
+    graph = RandomGraph(seed)
+    model = make_model(graph.nodes, graph.inputs, graph.weights, graph.outputs, opset=22)
+    path = save(model, tmp_path / "model.onnx")
+    exact = onnx_runtime(path, graph.inputs)
+    assert_close(costctl.run(path, graph.inputs, *GPU), exact)
+    halves = costctl.run(path, graph.inputs, *GPU, "--dtype", ("f16", "bf16")[seed % 2])
+    assert_mostly_close(halves, exact)
+
+    names = [name for name, x in graph.inputs.items() if x.dtype.kind == "f"]
+    results = [f"d{name}" for name in names]
+    gradient = onnx.helper.make_node("Gradient", [graph.outputs[0], "dy", *names], results)
+    weights = graph.weights | {"dy": graph.normal(exact[0].shape)}
+    save(make_model([*graph.nodes, gradient], graph.inputs, weights, results, opset=22), path)
+    assert_mostly_close(
+        costctl.run(path, graph.inputs, *GPU), costctl.run(path, graph.inputs), 1e-3
+    )

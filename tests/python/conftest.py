@@ -21,6 +21,8 @@ def connection(_store, _shared_connection, monkeypatch, tmp_path):
     """One daemon serves many tests. Each gets new default programs, names and scope."""
     monkeypatch.delenv("COSTD_SERVER", raising=False)
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "xdg"))
+    # So that a machine with a GPU behaves as one without.
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     if not _shared_connection or _shared_connection[0].closed:
         _shared_connection[:] = [costd.connect(db=_store)]
     programs = costd.program_guard(costd.Program(), costd.Program())

@@ -3,6 +3,7 @@
 add_library(simulated_gpu MODULE blas.cc cupti.cc device.cc dnn.cc libraries.cc runtime.cc threads.cc)
 costd_configure_target(simulated_gpu)
 target_compile_options(simulated_gpu PRIVATE -fopenmp-simd)
+target_compile_definitions(simulated_gpu PRIVATE COSTD_DRIVER_STUB="${CUDA_cuda_driver_LIBRARY}")
 target_link_libraries(simulated_gpu PRIVATE
   costd_cuda_calls CUDA::cudart ${cudnn_library} ${CMAKE_DL_LIBS})
 target_link_options(simulated_gpu PRIVATE LINKER:-Bsymbolic-functions,--no-undefined)

@@ -123,6 +123,7 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext /*context*/, uint32_t /*
 
 // The newest first, and a few to a buffer.
 CUptiResult cuptiActivityFlushAll(uint32_t /*flags*/) {
+  state.busy_until_ns = 0;
   if (!state.records.empty() &&
       (Has("always_drops") || (Has("drops") && ++state.flushes % 3 == 0))) {
     state.records.pop_back();

@@ -18,6 +18,8 @@ using namespace simulator;
 using Kind = DnnCall::Kind;
 using Values = std::vector<float>;
 
+constexpr int64_t kWorkspaceBytes = 1024;
+
 // Of the elements of `shape`, in row-major order.
 Ints Offsets(const Shape& shape, const Strides& strides) {
   Ints offsets = {0};
@@ -241,10 +243,9 @@ class Reference {
 
 class Simulated final : public Prepared {
  public:
-  Simulated(DnnCall call, int64_t workspace_bytes, cudaStream_t stream)
-      : call_(std::move(call)), workspace_bytes_(workspace_bytes), stream_(stream) {}
+  Simulated(DnnCall call, cudaStream_t stream) : call_(std::move(call)), stream_(stream) {}
 
-  int64_t workspace_bytes() const override { return workspace_bytes_; }
+  int64_t workspace_bytes() const override { return kWorkspaceBytes; }
 
   void Enqueue(const Arguments& arguments, std::byte* workspace) override {
     for (size_t i = 0; i < arguments.operands.size(); ++i) {
@@ -253,7 +254,7 @@ class Simulated final : public Prepared {
     }
     RequireAligned(workspace);
     const auto run = [=, this] {
-      std::memset(OnHost(workspace), 0xFF, workspace_bytes_);
+      std::memset(OnHost(workspace), 0xFF, kWorkspaceBytes);
       Reference(call_, arguments).Run();
     };
     simulator::Enqueue({.name = "simulated_cudnn", .run = run}, stream_);
@@ -265,7 +266,6 @@ class Simulated final : public Prepared {
   }
 
   DnnCall call_;
-  int64_t workspace_bytes_;
   cudaStream_t stream_;
 };
 
@@ -284,18 +284,22 @@ std::string DeviceJson() {
       t4 ? 1024 : 2048, int64_t{t4 ? 15 : 80} << 30U, (t4 ? 4 : 50) << 20U);
 }
 
+bool HasEngine(const DnnCall& call) {
+  // cuDNN offers the engines that it compiles only if a driver is loaded. The toolkit's stub will
+  // do.
+  RealSymbol(COSTD_DRIVER_STUB, "cuInit");
+  return DnnGraph(call, nullptr, DeviceJson()).refusal().empty();
+}
+
 }  // namespace
 
 DnnPreparer OpenDnn(cudaStream_t stream) {
   return [stream](const DnnCall& call) -> std::shared_ptr<Prepared> {
     const bool fused = call.kind == Kind::kConv && call.Has(3);
-    if (Has("no_libraries") || (fused && Has("no_fusion"))) return nullptr;
-    if (!Has("asks_cudnn")) return std::make_shared<Simulated>(call, 1024, stream);
-    const DnnGraph graph(call, nullptr, DeviceJson());
-    if (graph.refusal().empty())
-      return std::make_shared<Simulated>(call, graph.workspace_bytes(), stream);
-    fmt::print(stderr, "{}\n", graph.refusal());
-    return nullptr;
+    if (Has("no_libraries") || (fused && Has("no_fusion")) ||
+        (Has("asks_cudnn") && !HasEngine(call)))
+      return nullptr;
+    return std::make_shared<Simulated>(call, stream);
   };
 }
 

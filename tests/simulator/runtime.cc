@@ -50,7 +50,7 @@ void Enqueue(Work work, const void* stream) {
                                : work.kind == Work::Kind::kCopy ? kCopyNs
                                                                 : kMemsetNs;
   NoteActivity(work, nanoseconds);
-  work.run();
+  if (work.kind != Work::Kind::kKernel || !Has("idle")) work.run();
   state.clock_ns += nanoseconds + kGapNs;
 }
 

@@ -98,6 +98,8 @@ Plans PlanRowNorm(const Op& op) {
        .number = static_cast<float>(epsilon)},
       {AsPlanes(y), AsPlanes(InRows(op, 0)), AsPlanes(InRows(op, 1)), AsPlanes(InRows(op, 2))});
   if (!op.In(1) || static_cast<bool>(op.In(2)) != centres) library.Spoil();
+  // Its quick kernels do not widen.
+  if (SizeOf(op.In(0).dtype) < SizeOf(y.dtype)) library.Spoil();
   Plan own;
   AddRows(centres ? Rows::Kind::kLayerNorm : Rows::Kind::kRmsNorm, epsilon,
           {y, InRows(op, 0), {}, InRows(op, 1), InRows(op, 2)}, own);

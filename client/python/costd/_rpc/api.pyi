@@ -50,6 +50,16 @@ class ConvertResponse(_message.Message):
     chunk: bytes
     conversion: Conversion
     def __init__(self, progress: _Optional[_Union[Progress, _Mapping]] = ..., chunk: _Optional[bytes] = ..., conversion: _Optional[_Union[Conversion, _Mapping]] = ...) -> None: ...
+class Severity(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    SEVERITY_UNSPECIFIED: _ClassVar[Severity]
+    SEVERITY_OK: _ClassVar[Severity]
+    SEVERITY_NOTE: _ClassVar[Severity]
+    SEVERITY_WARNING: _ClassVar[Severity]
+SEVERITY_UNSPECIFIED: Severity
+SEVERITY_OK: Severity
+SEVERITY_NOTE: Severity
+SEVERITY_WARNING: Severity
 class Device(_message.Message):
     id: str
     model: str
@@ -82,6 +92,19 @@ class ListDevicesResponse(_message.Message):
     stored_devices: _containers.RepeatedCompositeFieldContainer[StoredDevice]
     sheets: _containers.RepeatedCompositeFieldContainer[DeviceSheet]
     def __init__(self, devices: _Optional[_Iterable[_Union[Device, _Mapping]]] = ..., stored_devices: _Optional[_Iterable[_Union[StoredDevice, _Mapping]]] = ..., sheets: _Optional[_Iterable[_Union[DeviceSheet, _Mapping]]] = ...) -> None: ...
+class Check(_message.Message):
+    section: str
+    name: str
+    value: str
+    severity: Severity
+    advice: str
+    def __init__(self, section: _Optional[str] = ..., name: _Optional[str] = ..., value: _Optional[str] = ..., severity: _Optional[_Union[Severity, str]] = ..., advice: _Optional[str] = ...) -> None: ...
+class DiagnoseRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+class DiagnoseResponse(_message.Message):
+    checks: _containers.RepeatedCompositeFieldContainer[Check]
+    def __init__(self, checks: _Optional[_Iterable[_Union[Check, _Mapping]]] = ...) -> None: ...
 class RankOrder(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     RANK_ORDER_UNSPECIFIED: _ClassVar[RankOrder]
@@ -506,6 +529,11 @@ class Bottleneck(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     BOTTLENECK_COMPUTE: _ClassVar[Bottleneck]
     BOTTLENECK_MEMORY: _ClassVar[Bottleneck]
     BOTTLENECK_OVERHEAD: _ClassVar[Bottleneck]
+class GpuTimer(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    GPU_TIMER_UNSPECIFIED: _ClassVar[GpuTimer]
+    GPU_TIMER_CUPTI: _ClassVar[GpuTimer]
+    GPU_TIMER_EVENTS: _ClassVar[GpuTimer]
 SOURCE_UNSPECIFIED: Source
 SOURCE_MEASURED: Source
 SOURCE_LEARNED: Source
@@ -519,6 +547,9 @@ BOTTLENECK_UNSPECIFIED: Bottleneck
 BOTTLENECK_COMPUTE: Bottleneck
 BOTTLENECK_MEMORY: Bottleneck
 BOTTLENECK_OVERHEAD: Bottleneck
+GPU_TIMER_UNSPECIFIED: GpuTimer
+GPU_TIMER_CUPTI: GpuTimer
+GPU_TIMER_EVENTS: GpuTimer
 class Interval(_message.Message):
     value: float
     low: float
@@ -543,7 +574,25 @@ class OpCost(_message.Message):
     bottleneck: Bottleneck
     basis: str
     evidence: _containers.RepeatedCompositeFieldContainer[Evidence]
-    def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., nodes: _Optional[_Iterable[str]] = ..., impl: _Optional[str] = ..., source: _Optional[_Union[Source, str]] = ..., time_us: _Optional[_Union[Interval, _Mapping]] = ..., macs: _Optional[int] = ..., flops: _Optional[int] = ..., bytes: _Optional[int] = ..., signature: _Optional[_Union[KernelSignature, _Mapping]] = ..., samples_us: _Optional[_Iterable[float]] = ..., phase: _Optional[_Union[Phase, str]] = ..., forward_op: _Optional[str] = ..., node_shares: _Optional[_Iterable[float]] = ..., roofline_share: _Optional[float] = ..., bottleneck: _Optional[_Union[Bottleneck, str]] = ..., basis: _Optional[str] = ..., evidence: _Optional[_Iterable[_Union[Evidence, _Mapping]]] = ...) -> None: ...
+    gpu: GpuOp
+    def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., nodes: _Optional[_Iterable[str]] = ..., impl: _Optional[str] = ..., source: _Optional[_Union[Source, str]] = ..., time_us: _Optional[_Union[Interval, _Mapping]] = ..., macs: _Optional[int] = ..., flops: _Optional[int] = ..., bytes: _Optional[int] = ..., signature: _Optional[_Union[KernelSignature, _Mapping]] = ..., samples_us: _Optional[_Iterable[float]] = ..., phase: _Optional[_Union[Phase, str]] = ..., forward_op: _Optional[str] = ..., node_shares: _Optional[_Iterable[float]] = ..., roofline_share: _Optional[float] = ..., bottleneck: _Optional[_Union[Bottleneck, str]] = ..., basis: _Optional[str] = ..., evidence: _Optional[_Iterable[_Union[Evidence, _Mapping]]] = ..., gpu: _Optional[_Union[GpuOp, _Mapping]] = ...) -> None: ...
+class GpuOp(_message.Message):
+    kernels: _containers.RepeatedScalarFieldContainer[str]
+    launch_us: Interval
+    idle_us: Interval
+    def __init__(self, kernels: _Optional[_Iterable[str]] = ..., launch_us: _Optional[_Union[Interval, _Mapping]] = ..., idle_us: _Optional[_Union[Interval, _Mapping]] = ...) -> None: ...
+class GpuRun(_message.Message):
+    model: str
+    timer: GpuTimer
+    replayed: bool
+    eager_us: Interval
+    launch_us: Interval
+    idle_us: Interval
+    void_samples: int
+    clock_mhz: int
+    throttled_samples: int
+    clock_limits: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, model: _Optional[str] = ..., timer: _Optional[_Union[GpuTimer, str]] = ..., replayed: _Optional[bool] = ..., eager_us: _Optional[_Union[Interval, _Mapping]] = ..., launch_us: _Optional[_Union[Interval, _Mapping]] = ..., idle_us: _Optional[_Union[Interval, _Mapping]] = ..., void_samples: _Optional[int] = ..., clock_mhz: _Optional[int] = ..., throttled_samples: _Optional[int] = ..., clock_limits: _Optional[_Iterable[str]] = ...) -> None: ...
 class Evidence(_message.Message):
     label: str
     device: str
@@ -568,7 +617,8 @@ class MemoryUse(_message.Message):
     process_bytes: int
     process_growth_bytes: int
     process_peak_bytes: int
-    def __init__(self, weight_bytes: _Optional[int] = ..., arena_bytes: _Optional[int] = ..., process_bytes: _Optional[int] = ..., process_growth_bytes: _Optional[int] = ..., process_peak_bytes: _Optional[int] = ...) -> None: ...
+    device_peak_bytes: int
+    def __init__(self, weight_bytes: _Optional[int] = ..., arena_bytes: _Optional[int] = ..., process_bytes: _Optional[int] = ..., process_growth_bytes: _Optional[int] = ..., process_peak_bytes: _Optional[int] = ..., device_peak_bytes: _Optional[int] = ...) -> None: ...
 class Bandwidth(_message.Message):
     working_set_bytes: int
     gb_per_s: float
@@ -577,8 +627,10 @@ class Roofline(_message.Message):
     f32_gflops: float
     i8_gflops: float
     bf16_gflops: float
+    f16_gflops: float
+    tf32_gflops: float
     bandwidths: _containers.RepeatedCompositeFieldContainer[Bandwidth]
-    def __init__(self, f32_gflops: _Optional[float] = ..., i8_gflops: _Optional[float] = ..., bf16_gflops: _Optional[float] = ..., bandwidths: _Optional[_Iterable[_Union[Bandwidth, _Mapping]]] = ...) -> None: ...
+    def __init__(self, f32_gflops: _Optional[float] = ..., i8_gflops: _Optional[float] = ..., bf16_gflops: _Optional[float] = ..., f16_gflops: _Optional[float] = ..., tf32_gflops: _Optional[float] = ..., bandwidths: _Optional[_Iterable[_Union[Bandwidth, _Mapping]]] = ...) -> None: ...
 class Conditions(_message.Message):
     disturbed: bool
     discarded_samples: int
@@ -632,7 +684,8 @@ class CostReport(_message.Message):
     training: TrainingCost
     roofline: Roofline
     conditions: Conditions
-    def __init__(self, device: _Optional[str] = ..., engine: _Optional[str] = ..., source: _Optional[_Union[Source, str]] = ..., samples: _Optional[int] = ..., time_us: _Optional[_Union[Interval, _Mapping]] = ..., peak_bytes: _Optional[int] = ..., macs: _Optional[int] = ..., flops: _Optional[int] = ..., param_count: _Optional[int] = ..., ops: _Optional[_Iterable[_Union[OpCost, _Mapping]]] = ..., notices: _Optional[_Iterable[str]] = ..., id: _Optional[int] = ..., name: _Optional[str] = ..., program_id: _Optional[str] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., engine_version: _Optional[str] = ..., threads: _Optional[int] = ..., inputs: _Optional[_Iterable[_Union[TensorInfo, _Mapping]]] = ..., outputs: _Optional[_Iterable[_Union[TensorInfo, _Mapping]]] = ..., workload: _Optional[str] = ..., op_sum_ratio: _Optional[float] = ..., memory: _Optional[_Union[MemoryUse, _Mapping]] = ..., runs_per_sample: _Optional[int] = ..., samples_us: _Optional[_Iterable[float]] = ..., training: _Optional[_Union[TrainingCost, _Mapping]] = ..., roofline: _Optional[_Union[Roofline, _Mapping]] = ..., conditions: _Optional[_Union[Conditions, _Mapping]] = ...) -> None: ...
+    gpu: GpuRun
+    def __init__(self, device: _Optional[str] = ..., engine: _Optional[str] = ..., source: _Optional[_Union[Source, str]] = ..., samples: _Optional[int] = ..., time_us: _Optional[_Union[Interval, _Mapping]] = ..., peak_bytes: _Optional[int] = ..., macs: _Optional[int] = ..., flops: _Optional[int] = ..., param_count: _Optional[int] = ..., ops: _Optional[_Iterable[_Union[OpCost, _Mapping]]] = ..., notices: _Optional[_Iterable[str]] = ..., id: _Optional[int] = ..., name: _Optional[str] = ..., program_id: _Optional[str] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., engine_version: _Optional[str] = ..., threads: _Optional[int] = ..., inputs: _Optional[_Iterable[_Union[TensorInfo, _Mapping]]] = ..., outputs: _Optional[_Iterable[_Union[TensorInfo, _Mapping]]] = ..., workload: _Optional[str] = ..., op_sum_ratio: _Optional[float] = ..., memory: _Optional[_Union[MemoryUse, _Mapping]] = ..., runs_per_sample: _Optional[int] = ..., samples_us: _Optional[_Iterable[float]] = ..., training: _Optional[_Union[TrainingCost, _Mapping]] = ..., roofline: _Optional[_Union[Roofline, _Mapping]] = ..., conditions: _Optional[_Union[Conditions, _Mapping]] = ..., gpu: _Optional[_Union[GpuRun, _Mapping]] = ...) -> None: ...
 class StartSession(_message.Message):
     device: str
     threads: int
