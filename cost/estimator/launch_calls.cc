@@ -36,6 +36,16 @@ struct Translator {
                  fmt::format("{0}{1}x{2};{0}{2}x{3}", batch, gemm.rows, gemm.depth, gemm.columns));
   }
 
+  // Without its mask, which would be taken for a causal one that saves work.
+  KernelCall operator()(const DnnCall& call) const {
+    if (call.kind != DnnCall::Kind::kAttention) return whole;
+    const auto shape = [&](size_t operand) {
+      return ToString(call.tensors[operand].value().shape);
+    };
+    return Named("FusedAttention", whole.dtype,
+                 fmt::format("{};{};{}", shape(1), shape(2), shape(3)), "transpose_keys=1");
+  }
+
   KernelCall operator()(const Map& map) const {
     int whole_tensors = 0;
     for (size_t i = 1; i < launch.places.size(); ++i) {

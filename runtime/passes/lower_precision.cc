@@ -5,6 +5,15 @@
 #include "runtime/passes/precision_rule.h"
 
 namespace costd {
+namespace {
+
+// Its result is near 1, so a half holds it. A GPU then adds it as a residual inside the next
+// product.
+bool IsRowNorm(const Node& node) {
+  return node.op == "LayerNormalization" || node.op == "RMSNormalization";
+}
+
+}  // namespace
 
 void LowerPrecision(Program& program, const PassOptions& options) {
   if (!IsHalf(options.precision)) return;
@@ -22,7 +31,7 @@ void LowerPrecision(Program& program, const PassOptions& options) {
                       written.at(origin->name) == Affinity::kKeeps;
     if (IsHalf(node.precision) || (!kept && rule.Allows(AffinityOf(node), operands))) {
       node.precision = options.precision;
-    } else {
+    } else if (!options.for_gpu || !IsRowNorm(node)) {
       rule.Keep(node);
     }
   }

@@ -54,9 +54,9 @@ TEST(GpuPlansTest, AnEncoderLayerInHalvesHasNoCastInside) {
   const ValueId mixed =
       p("Attention", {dense(x), dense(x), dense(x)}, {{"q_num_heads", 2}, {"kv_num_heads", 2}});
   const Program source = p.Returning({norm(p("Add", {dense(mixed), x}))});
+  // The last norm widens to the output's f32, which cuDNN is slow at.
   EXPECT_THAT(Names(ForGpu(source, DType::kBF16)),
-              ElementsAre("cudnn:layer_norm", "cublaslt", "cudnn:attention", "cublaslt",
-                          "cudnn:layer_norm"));
+              ElementsAre("cudnn:layer_norm", "cublaslt", "cudnn:attention", "cublaslt", "rows"));
 }
 
 TEST(GpuPlansTest, OnlyTheTanhFormOfGeluIsAnEpilogue) {
