@@ -69,8 +69,8 @@ Target GpuTarget(const std::string& device, const std::string& dtype) {
   }
   if (!problem.empty()) {
     Fail(ErrorKind::kEnvironment,
-         "there is no device '{}' here: {}. Use --device cpu; or for a GPU's times without one, "
-         "`costctl estimate` and its sheet's id, such as h100-sxm",
+         "there is no device '{}' here: {}. Use --device cpu; or predict a GPU's times with "
+         "`costctl estimate`, and name its sheet, such as h100-sxm",
          device, problem);
   }
   const internal::GpuFacts& gpu = inventory.gpus(number);

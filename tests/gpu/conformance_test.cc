@@ -86,7 +86,7 @@ Shape Thinned(Shape shape, Dice& dice) {
   return shape;
 }
 
-const std::vector<std::string> kDTypes = {"f32", "f16", "bf16"};
+constexpr std::array kDTypes = {"f32", "f16", "bf16"};
 
 TEST(ConformanceTest, ChainsOverViewsAndBroadcasts) {
   Dice dice;

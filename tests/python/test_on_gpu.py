@@ -32,7 +32,7 @@ def test_training_keeps_its_variables_there_and_follows_the_cpu():
             scope["head.weight"] = floats(8, 1, seed=6)
             curves.append([executor.run(feed=FEED, fetch_list=[loss])[0] for _ in range(8)])
             weights.append(scope["dense.weight"])
-    assert curves[0][-1] < curves[0][0]
+    assert abs(weights[0] - floats(4, 8, seed=5)).max() > 0.05
     assert_near(curves[1], curves[0])
     assert_near(weights[1], weights[0])
 

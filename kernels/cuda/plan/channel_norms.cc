@@ -55,7 +55,7 @@ void Normalize(const Op& op, const Region& mean, const Region& variance, Plan& p
       .WriteTo(Planes(op.Out()), plan);
 }
 
-const Ints kAllButChannels = {0, 2, 3};
+Ints AllButChannels() { return {0, 2, 3}; }
 
 }  // namespace
 
@@ -81,7 +81,7 @@ Plans PlanTrainingBatchNorm(const Op& op) {
       .Then(kRelu)
       .WriteTo(variance, library);
   Plan own;
-  FindMoments(x, kAllButChannels, mean, variance, own);
+  FindMoments(x, AllButChannels(), mean, variance, own);
   Normalize(op, mean, variance, own);
   Plans plans = {library, own};
   for (Plan& plan : plans) {
@@ -108,10 +108,13 @@ Plans PlanBatchNormGrad(const Op& op) {
   Plan own = library;
   library.AddDnn({DnnCall::Kind::kBatchNormGrad},
                  {Planes(op.Out()), x, scale, dy, mean, inverse, dscale, dshift});
-  AddReduction(
-      {.value = x, .axes = kAllButChannels, .centre = mean, .factor = inverse, .second_factor = dy},
-      dscale, own);
-  AddReduction({dy, kAllButChannels}, dshift, own);
+  AddReduction({.value = x,
+                .axes = AllButChannels(),
+                .centre = mean,
+                .factor = inverse,
+                .second_factor = dy},
+               dscale, own);
+  AddReduction({dy, AllButChannels()}, dshift, own);
   Chain(x)
       .With(kSub, mean)
       .With(kMul, inverse)
