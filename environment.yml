@@ -27,6 +27,7 @@ dependencies:
   - xxhash=0.8
   - zlib=1
   - pugixml=1
+  - prometheus-cpp=1
   # terminal
   - cli11=2
   - fmt=12
@@ -38,5 +39,7 @@ dependencies:
   - clang-tools=22
   - clang-22  # for the fuzzers, and the compiler headers that clang-tidy needs
   - buf=1
+  - grpcurl=1
+  - openssl=3  # makes the tests' certificates
   - python=3.12
   - pip>=25.1

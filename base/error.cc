@@ -28,6 +28,10 @@ int ExitStatus(ErrorKind kind) {
       return 130;
     case ErrorKind::kEnvironment:
     case ErrorKind::kInternal:
+    case ErrorKind::kUnavailable:
+    case ErrorKind::kUnauthenticated:
+    case ErrorKind::kDenied:
+    case ErrorKind::kTimedOut:
       break;
   }
   return 3;

@@ -17,6 +17,11 @@ enum class ErrorKind : uint8_t {
   kEnvironment,
   kCancelled,
   kInternal,
+  // The server is stopping, and the same request may work later.
+  kUnavailable,
+  kUnauthenticated,
+  kDenied,
+  kTimedOut,
 };
 
 // The one exception that costd throws. Its message is for users: the cause, then the fix.

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdlib>
 #include <random>
 #include <system_error>
 
@@ -77,10 +78,25 @@ void AtomicFile::Write(std::string_view bytes) {
   }
 }
 
+void AtomicFile::Sync() {
+  if (!temporary_path_.empty() && fsync(fd_.get()) != 0) FailOnFile("write", path_);
+}
+
 void AtomicFile::CommitAs(const std::filesystem::path& path) {
   if (temporary_path_.empty()) return;
   if (rename(temporary_path_.c_str(), path.c_str()) != 0) FailOnFile("write", path);
   temporary_path_.clear();
+}
+
+PrivateFolder::PrivateFolder(const std::filesystem::path& parent) {
+  std::string pattern = parent / "costd-XXXXXX";
+  if (mkdtemp(pattern.data()) == nullptr) FailOnFile("create", pattern);
+  path_ = pattern;
+}
+
+PrivateFolder::~PrivateFolder() {
+  std::error_code ignored;
+  if (!kept_) std::filesystem::remove_all(path_, ignored);
 }
 
 }  // namespace costd

@@ -53,6 +53,8 @@ class AtomicFile {
   ~AtomicFile();
 
   void Write(std::string_view bytes);
+  // Waits until what was written is on the disk.
+  void Sync();
   void Commit() { CommitAs(path_); }
   // `path` must be on the same file system.
   void CommitAs(const std::filesystem::path& path);
@@ -61,6 +63,22 @@ class AtomicFile {
   std::filesystem::path path_;
   std::string temporary_path_;
   FileDescriptor fd_;
+};
+
+// A new folder that only this user can enter. It goes with all that it holds.
+class PrivateFolder {
+ public:
+  explicit PrivateFolder(const std::filesystem::path& parent);
+  PrivateFolder(const PrivateFolder&) = delete;
+  PrivateFolder& operator=(const PrivateFolder&) = delete;
+  ~PrivateFolder();
+
+  const std::filesystem::path& path() const { return path_; }
+  void Keep() { kept_ = true; }
+
+ private:
+  std::filesystem::path path_;
+  bool kept_ = false;
 };
 
 }  // namespace costd

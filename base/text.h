@@ -24,6 +24,15 @@ std::string Lowercase(std::string_view text);
 std::string Join(const std::vector<std::string>& parts, std::string_view separator);
 std::vector<std::string> Split(std::string_view text, char separator);
 
+// Calls `use` on each part that Split would give, without copying it.
+template <typename Use>
+void ForEachPart(std::string_view text, char separator, const Use& use) {
+  for (size_t end = 0; end != std::string_view::npos; text.remove_prefix(end + 1)) {
+    end = text.find(separator);
+    use(text.substr(0, end));
+  }
+}
+
 // The whole text as a decimal integer.
 std::optional<int64_t> ParseInt(std::string_view text);
 

@@ -1,11 +1,12 @@
 costd_library(costd_client
-  SOURCES cpp/client.cc cpp/model_source.cc cpp/npy.cc cpp/program_json.cc
-  PUBLIC costd_base costd_rpc
+  SOURCES cpp/channel.cc cpp/client.cc cpp/connection.cc cpp/model_source.cc cpp/npy.cc cpp/program_json.cc
+  PUBLIC costd_api
   PRIVATE costd_ir costd_json costd_onnx_split)
 
 costd_library(costd_costctl_text
   SOURCES costctl/conversion_text.cc costctl/inspection_text.cc costctl/json_text.cc
-          costctl/estimate_text.cc costctl/listings.cc
+          costctl/estimate_text.cc costctl/listings.cc costctl/quote_text.cc
+          costctl/service_text.cc
           costctl/progress_line.cc costctl/report_text.cc costctl/static_text.cc costctl/table.cc
   PUBLIC costd_base costd_messages)
 
@@ -13,4 +14,6 @@ costd_executable(costctl
   SOURCES costctl/command_steps.cc costctl/commands.cc costctl/estimate_commands.cc
           costctl/estimate_syntax.cc costctl/main.cc costctl/model_flags.cc
           costctl/model_syntax.cc costctl/session.cc costctl/syntax.cc
-  LINK costd_client costd_costctl_text costd_server_flags spdlog::spdlog)
+          costctl/local_results.cc costctl/server_choice.cc costctl/service_commands.cc
+          costctl/service_syntax.cc
+  LINK costd_client costd_costctl_text costd_server_flags)

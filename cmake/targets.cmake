@@ -28,6 +28,12 @@ function(costd_executable name)
   costd_configure_target(${name})
 endfunction()
 
+# Baseline, AVX2 and AVX-512, picked at run time. The variants between add only compile time.
+function(costd_dispatch_on_isa name)
+  target_compile_definitions(${name} PRIVATE
+    "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2)")
+endfunction()
+
 # costd_embed(TARGET FILE CONSTANT): the header FILE.h holds the file's text as embedded::CONSTANT.
 function(costd_embed target file constant)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${file})

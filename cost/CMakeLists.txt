@@ -8,7 +8,8 @@ costd_library(costd_static_file
   PRIVATE costd_json)
 costd_library(costd_store
   SOURCES store/blob_cache.cc store/keys.cc store/migrations.cc store/record_table.cc store/rows.cc
-          store/sqlite.cc store/static_tables.cc store/store.cc
+          store/sqlite.cc store/static_tables.cc store/store.cc store/connections.cc
+          store/operation_table.cc store/program_table.cc store/request_ids.cc store/upkeep.cc
   PUBLIC costd_base costd_messages costd_record_messages costd_static_file
   PRIVATE PkgConfig::sqlite)
 
@@ -31,8 +32,11 @@ costd_library(costd_estimator
   SOURCES estimator/accuracy.cc estimator/coverage.cc estimator/engines.cc estimator/estimator.cc
           estimator/features.cc estimator/fit_cache.cc estimator/knowledge.cc estimator/law.cc
           estimator/learner.cc estimator/neighbours.cc estimator/priors.cc
+          estimator/examples.cc estimator/local_process.cc estimator/point_index.cc
+          estimator/point_search.cc estimator/totals.cc
   PUBLIC costd_records
-  PRIVATE costd_json Eigen3::Eigen)
+  PRIVATE costd_json Eigen3::Eigen hwy::hwy)
+costd_dispatch_on_isa(costd_estimator)
 costd_embed(costd_estimator data/gpu_priors.json kGpuPriors)
 costd_library(costd_program_cost
   SOURCES estimator/launch_calls.cc estimator/lowering.cc estimator/program_cost.cc

@@ -102,4 +102,9 @@ void FitIntervals(const std::vector<v1::CostReport>& earlier, v1::CostReport& re
   ChangeWidths(report, [&](double width) { return fit.Apply(width); });
 }
 
+void UndoFit(v1::CostReport& report) {
+  const WidthFit fit{report.conditions().interval_scale(), report.conditions().drift()};
+  if (fit.scale > 0) ChangeWidths(report, [&](double width) { return fit.Undo(width); });
+}
+
 }  // namespace costd

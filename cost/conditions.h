@@ -17,4 +17,7 @@ void AddConditions(const Profile& profile, v1::CostReport& report);
 // the same target, newest first.
 void FitIntervals(const std::vector<v1::CostReport>& earlier, v1::CostReport& report);
 
+// Gives the intervals the widths that they had before that.
+void UndoFit(v1::CostReport& report);
+
 }  // namespace costd

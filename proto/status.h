@@ -13,14 +13,24 @@ namespace costd {
 // A request holds its inputs whole.
 inline constexpr int kLargestMessageBytes = 1'000'000'000;
 
-inline constexpr std::array<std::pair<ErrorKind, grpc::StatusCode>, 6> kStatusCodes = {{
+inline constexpr std::array<std::pair<ErrorKind, grpc::StatusCode>, 10> kStatusCodes = {{
     {ErrorKind::kBadInput, grpc::INVALID_ARGUMENT},
     {ErrorKind::kNotFound, grpc::NOT_FOUND},
     {ErrorKind::kTooLarge, grpc::RESOURCE_EXHAUSTED},
     {ErrorKind::kEnvironment, grpc::FAILED_PRECONDITION},
     {ErrorKind::kCancelled, grpc::CANCELLED},
     {ErrorKind::kInternal, grpc::INTERNAL},
+    {ErrorKind::kUnavailable, grpc::UNAVAILABLE},
+    {ErrorKind::kUnauthenticated, grpc::UNAUTHENTICATED},
+    {ErrorKind::kDenied, grpc::PERMISSION_DENIED},
+    {ErrorKind::kTimedOut, grpc::DEADLINE_EXCEEDED},
 }};
+
+// By code.
+inline constexpr auto kStatusNames = std::to_array<std::string_view>(
+    {"OK", "CANCELLED", "UNKNOWN", "INVALID_ARGUMENT", "DEADLINE_EXCEEDED", "NOT_FOUND",
+     "ALREADY_EXISTS", "PERMISSION_DENIED", "RESOURCE_EXHAUSTED", "FAILED_PRECONDITION", "ABORTED",
+     "OUT_OF_RANGE", "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS", "UNAUTHENTICATED"});
 
 inline grpc::StatusCode StatusCodeOf(ErrorKind kind) {
   for (const auto& [known, code] : kStatusCodes) {

@@ -12,6 +12,7 @@
 #include "profiler/clock.h"
 #include "runtime/compile/training.h"
 #include "runtime/import/import.h"
+#include "server/catalogues.h"
 #include "server/workload.h"
 
 namespace costd {
@@ -72,7 +73,7 @@ class Calibrator {
         table_(table),
         budget_seconds_(budget_seconds),
         most_bytes_(std::min<int64_t>(memory_limit_bytes / 3, 1 << 30)) {
-    result_.set_earlier_programs(table.CountRuns(kLabel));
+    result_.set_earlier_programs(table.CountRuns(kLabel, CpuOf(LocalTarget(0).device)));
   }
 
   double seconds_left() const { return budget_seconds_ - SecondsSince(start_); }

@@ -7,6 +7,8 @@
 
 namespace costd {
 
+class Catalogues;
+
 // Runs a job that measures, in its turn, and gives its report, which it does not store.
 using Sampler = std::function<v1::CostReport(internal::Job&)>;
 

@@ -5,7 +5,6 @@
 #include <limits>
 
 #include "base/error.h"
-#include "base/file.h"
 #include "base/text.h"
 #include "cost/estimator/engines.h"
 #include "kernels/cpu/host.h"
@@ -15,13 +14,24 @@
 namespace costd {
 namespace {
 
-std::vector<Sheet> AllSheets(RecordTable& records) {
+std::vector<Sheet> AllSheets(const RecordTable::Summary& summary) {
   std::vector<Sheet> sheets;
-  for (const std::string& json : records.Sheets()) sheets.push_back(ReadSheets(json).at(0));
+  for (const std::string& json : summary.sheets) sheets.push_back(ReadSheets(json).at(0));
   for (const Sheet& sheet : BuiltinSheets()) {
     if (std::ranges::count(sheets, sheet.id, &Sheet::id) == 0) sheets.push_back(sheet);
   }
   return sheets;
+}
+
+std::vector<Target> TargetsOf(const RecordTable::Summary& summary) {
+  std::vector<Target> targets;
+  for (const auto& [target, newest] : summary.targets) targets.push_back(target);
+  return targets;
+}
+
+int64_t NewestRecordOf(const Target& target, const RecordTable::Summary& summary) {
+  const auto entry = std::ranges::find(summary.targets, target, &std::pair<Target, int64_t>::first);
+  return entry == summary.targets.end() ? 0 : entry->second;
 }
 
 // From a CPU's fingerprint.
@@ -34,15 +44,35 @@ int ThreadsOf(const std::string& device) {
 }  // namespace
 
 Catalogue::Catalogue(RecordTable& records, std::function<const Priors&()> priors,
-                     std::shared_ptr<FitCache> fits)
-    : sheets_(AllSheets(records)),
-      rooflines_(records.Rooflines()),
+                     std::shared_ptr<FitCache> fits, const Catalogue* earlier)
+    : summary_(records.Summarize()),
+      sheets_(AllSheets(summary_)),
       local_(LocalTarget(0)),
-      estimator_({.targets = records.Targets(),
-                  .records = [&records](const Target& target) { return records.NewestOf(target); },
+      usable_cores_(cpu::UsableCores()),
+      estimator_({.targets = TargetsOf(summary_),
+                  .records = std::bind_front(&RecordTable::ReadNewest, &records),
                   .sheet = [this](const Target& target) { return SheetOf(target); },
                   .priors = std::move(priors)},
-                 std::move(fits)) {}
+                 std::move(fits)) {
+  if (earlier == nullptr) return;
+  changed_ = estimator_.Inherit(earlier->estimator_, [&](const Knowledge& known) {
+    const int64_t newest = NewestRecordOf(known.target(), summary_);
+    // One with no records is quickly made again, and clients can name any number of them.
+    return newest != 0 && newest == NewestRecordOf(known.target(), earlier->summary_) &&
+           summary_.prunes == earlier->summary_.prunes &&
+           SheetOf(known.target()) == earlier->SheetOf(known.target());
+  });
+}
+
+void Catalogue::Prepare() const {
+  estimator_.Prepare(Find({}));
+  for (const Target& stored : estimator_.targets()) {
+    const auto stands_for_it = [&](const Target& asked) {
+      return asked == stored || asked == Target{stored.device, stored.threads, stored.engine};
+    };
+    if (std::ranges::any_of(changed_, stands_for_it)) estimator_.Prepare(estimator_.About(stored));
+  }
+}
 
 // A CPU's limits are those measured at the nearest thread count.
 std::optional<Sheet> Catalogue::SheetOf(const Target& target) const {
@@ -52,12 +82,12 @@ std::optional<Sheet> Catalogue::SheetOf(const Target& target) const {
     return sheet == nullptr ? std::nullopt : std::optional(*sheet);
   }
   const bool is_local = cpu == CpuOf(local_.device);
-  const int most_cores = is_local ? cpu::UsableCores() : std::numeric_limits<int>::max();
+  const int most_cores = is_local ? usable_cores_ : std::numeric_limits<int>::max();
   const double cores = std::min(target.threads, most_cores);
   Sheet sheet = NominalCpuSheet(target.device, static_cast<int>(cores));
   if (is_local) sheet.cache_bytes = static_cast<double>(cpu::CacheBytes());
   double nearest = INFINITY;
-  for (const auto& [where, roofline] : rooflines_) {
+  for (const auto& [where, roofline] : summary_.rooflines) {
     const double ratio = cores / std::min(where.threads, most_cores);
     if (CpuOf(where.device) != cpu || std::abs(std::log(ratio)) >= nearest) continue;
     nearest = std::abs(std::log(ratio));
@@ -79,7 +109,7 @@ std::optional<Sheet> Catalogue::SheetOf(const Target& target) const {
 
 Target Catalogue::Canonical(Target target, const std::vector<Sheet>& new_sheets) const {
   if (target.device.empty() || Lowercase(target.device) == "cpu")
-    target.device = LocalTarget(target.threads).device;
+    target.device = target.threads == 0 ? local_.device : LocalTarget(target.threads).device;
   const bool is_cpu = !CpuOf(target.device).empty();
   target.threads = is_cpu ? ThreadsOf(target.device) : 0;
   if (!is_cpu) {
@@ -122,31 +152,10 @@ std::function<bool(const Target&)> Catalogue::Filter(const std::string& device,
                                                      const std::string& engine) const {
   return [=, wanted = Canonical({device, 0, engine})](const Target& target) {
     const bool on_device =
-        device.empty() || target.device == wanted.device ||
+        device.empty() || target.device == wanted.device || device == CpuOf(target.device) ||
         (Lowercase(device) == "cpu" && CpuOf(target.device) == CpuOf(wanted.device));
     return on_device && (engine.empty() || target.engine == wanted.engine);
   };
-}
-
-Catalogues::Catalogues(RecordTable& records, const std::filesystem::path& priors,
-                       const std::filesystem::path& fits_folder)
-    : records_(records), fits_(std::make_shared<FitCache>(fits_folder, COSTD_VERSION)) {
-  if (!priors.empty())
-    priors_ = WithContext([&] { return priors.string(); },
-                          [&] { return Priors::Read(MappedFile(priors).bytes()); });
-}
-
-std::shared_ptr<const Catalogue> Catalogues::Current() {
-  const std::scoped_lock lock(mutex_);
-  const RecordTable::Generation generation = records_.generation();
-  if (current_ == nullptr || generation != generation_) {
-    const auto priors = [this]() -> const Priors& {
-      return priors_ ? *priors_ : Priors::Builtin();
-    };
-    current_ = std::make_shared<const Catalogue>(records_, priors, fits_);
-    generation_ = generation;
-  }
-  return current_;
 }
 
 }  // namespace costd

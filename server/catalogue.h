@@ -1,8 +1,6 @@
 #pragma once
 
-#include <filesystem>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,9 +13,14 @@ namespace costd {
 // The estimator and the devices, for one state of the store.
 class Catalogue {
  public:
+  // It takes over what an earlier one knew of targets that have not changed.
   Catalogue(RecordTable& records, std::function<const Priors&()> priors,
-            std::shared_ptr<FitCache> fits);
+            std::shared_ptr<FitCache> fits, const Catalogue* earlier);
 
+  // Fits for this CPU, and for the changed targets that the earlier one had been asked about.
+  void Prepare() const;
+
+  int64_t revision() const { return summary_.revision; }
   const Estimator& estimator() const { return estimator_; }
   // Those that users added come first.
   const std::vector<Sheet>& sheets() const { return sheets_; }
@@ -27,35 +30,20 @@ class Catalogue {
   Target Canonical(Target target, const std::vector<Sheet>& new_sheets = {}) const;
   // The same for a question, which needs a device and an engine that something is known of.
   const Knowledge& Find(const Target& target) const;
-  // Tells the targets that a user names. An empty name takes all, and "cpu" any thread count.
+  // Tells the targets that a user names. An empty name takes all, and a CPU without its threads any
+  // number of them.
   std::function<bool(const Target&)> Filter(const std::string& device,
                                             const std::string& engine) const;
 
  private:
   std::optional<Sheet> SheetOf(const Target& target) const;
 
+  RecordTable::Summary summary_;
   std::vector<Sheet> sheets_;
-  std::vector<std::pair<Target, v1::Roofline>> rooflines_;
   Target local_;
+  int usable_cores_;
   Estimator estimator_;
-};
-
-// Hands out the catalogue of the store as it is now. Thread-safe.
-class Catalogues {
- public:
-  // An empty path means the priors that are built in.
-  Catalogues(RecordTable& records, const std::filesystem::path& priors,
-             const std::filesystem::path& fits_folder);
-
-  std::shared_ptr<const Catalogue> Current();
-
- private:
-  RecordTable& records_;
-  std::optional<Priors> priors_;
-  std::shared_ptr<FitCache> fits_;
-  std::mutex mutex_;
-  RecordTable::Generation generation_{};
-  std::shared_ptr<const Catalogue> current_;
+  std::vector<Target> changed_;
 };
 
 }  // namespace costd

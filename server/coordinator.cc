@@ -1,48 +1,24 @@
 #include "server/coordinator.h"
 
-#include <fcntl.h>
-#include <spdlog/spdlog.h>
-#include <sys/file.h>
-
-#include <chrono>
 #include <cmath>
-#include <thread>
 
 #include "base/error.h"
-#include "base/file.h"
-#include "base/text.h"
 #include "cost/conditions.h"
 #include "kernels/cpu/host.h"
-#include "runtime/import/import.h"
-#include "runtime/import/program_message.h"
+#include "server/catalogues.h"
+#include "server/counted.h"
 #include "server/gpus.h"
 #include "server/inspect.h"
+#include "server/log.h"
 #include "server/session_relay.h"
 #include "server/workload.h"
 
 namespace costd {
 namespace {
 
-constexpr std::string_view kLockFile = "cpu.lock";
-
 ServerOptions WithStorePath(ServerOptions options) {
   if (options.store.empty()) options.store = DefaultStorePath();
   return options;
-}
-
-// A lock on a file, so that jobs take turns across threads and across processes that share a store.
-FileDescriptor AwaitTurn(const std::filesystem::path& lock_file, const CancelCheck& cancelled,
-                         const std::function<void()>& on_wait) {
-  CreateFolders(lock_file.parent_path());
-  FileDescriptor lock(open(lock_file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
-  if (lock.get() < 0) FailOnFile("open", lock_file);
-  for (bool first = true; flock(lock.get(), LOCK_EX | LOCK_NB) != 0; first = false) {
-    if (errno != EWOULDBLOCK && errno != EINTR) FailOnFile("lock", lock_file);
-    if (cancelled()) Fail(ErrorKind::kCancelled, "the job was cancelled");
-    if (first) on_wait();
-    std::this_thread::sleep_for(std::chrono::milliseconds(50));
-  }
-  return lock;
 }
 
 template <typename Response>
@@ -58,6 +34,12 @@ void RequireBudget(double seconds, const ServerOptions& options) {
 }
 
 void AddCautions(v1::CostReport& report) {
+  if (report.conditions().disturbed() && report.conditions().concurrent_calls() > 0) {
+    report.add_notices(fmt::format(
+        "the server answered {} other calls meanwhile; its --worker-cores keeps them off the cores "
+        "that are timed",
+        report.conditions().concurrent_calls()));
+  }
   if (report.threads() > cpu::UsableCores()) {
     report.add_notices(fmt::format("{} threads share {} cores, so times are slow and unsteady",
                                    report.threads(), cpu::UsableCores()));
@@ -90,103 +72,44 @@ TargetFacts FactsOf(const internal::DeviceFacts& message) {
           {message.variants().begin(), message.variants().end()}};
 }
 
+}  // namespace
+
 void DropSamples(v1::CostReport& report) {
   report.clear_samples_us();
   for (v1::OpCost& op : *report.mutable_ops()) op.clear_samples_us();
 }
 
-}  // namespace
-
-Coordinator::Coordinator(const ServerOptions& options)
+Coordinator::Coordinator(const ServerOptions& options, const CallStats& calls)
     : options_(WithStorePath(options)),
+      calls_(calls),
       store_(options_.store),
       cache_folder_(options_.store.string() + ".cache"),
-      cache_(cache_folder_, options_.cache_bytes) {}
+      programs_(store_, cache_folder_, options_.cache_bytes),
+      turns_(cache_folder_ / "cpu.lock"),
+      catalogues_(std::make_unique<Catalogues>(store_, turns_, options_, cache_folder_ / "fits")) {}
 
-// A graph waits in the cache, after one byte for its format. It enters the store with its first
-// measurement, so a failed job leaves the store as it was.
-v1::UploadProgramResponse Coordinator::UploadProgram(const ProgramSource& source) {
-  v1::UploadProgramResponse response;
-  const auto program = std::make_shared<const Program>(ImportProgram(source.format, source.bytes));
-  for (const std::string& name : WeightFileNames(*program)) response.add_weight_files(name);
-  for (const ProgramInput& input : program->inputs) {
-    if (!IsOptional(*program, input)) *response.add_inputs() = InputMessage(*program, input);
-  }
-  for (const ProgramOutput& output : program->outputs) {
-    if (!output.hidden) response.add_outputs(output.name);
-  }
-  for (const ValueId id : ExternalShapeConstants(*program)) {
-    const Value& value = program->values[id];
-    v1::WeightPiece& piece = *response.add_shape_constants();
-    piece.set_file(value.location.value().file);
-    piece.set_offset(value.location.value().offset);
-    piece.set_length(value.type.bytes());
-  }
-  const std::string content = static_cast<char>(source.format) + source.bytes;
-  std::optional<std::string_view> pending = content;
-  response.set_program_id(cache_.Add([&] { return std::exchange(pending, std::nullopt); }));
-  const std::scoped_lock lock(newest_mutex_);
-  newest_ = {response.program_id(), program};
-  return response;
-}
-
-std::shared_ptr<const Program> Coordinator::Imported(const v1::Workload& workload) {
-  const bool training = workload.has_training();
-  if (const std::scoped_lock lock(newest_mutex_);
-      !training && newest_.program && newest_.id == workload.program_id())
-    return newest_.program;
-  const ProgramSource source = FindProgram(workload.program_id());
-  const auto program =
-      std::make_shared<Program>(ImportProgram(source.format, source.bytes, training));
-  if (training) AddTrainingStep(*program, TrainingOf(workload));
-  return program;
-}
+Coordinator::~Coordinator() = default;
 
 void Coordinator::Inspect(const v1::InspectRequest& request, v1::Inspection& inspection) {
-  costd::Inspect(*Imported(request.workload()), request, inspection);
-}
-
-ProgramSource Coordinator::FindProgram(const std::string& id) {
-  if (std::optional<ProgramSource> stored = store_.FindProgram(id)) return std::move(*stored);
-  if (const std::optional<std::filesystem::path> path = cache_.Find(id)) {
-    const MappedFile file(*path);
-    if (const std::string_view content = file.bytes(); !content.empty()) {
-      return {static_cast<v1::ProgramFormat>(content[0]), std::string(content.substr(1))};
-    }
-  }
-  Fail(ErrorKind::kNotFound,
-       "the program '{}' is unknown; upload it, or raise --cache-size if it was pushed out", id);
-}
-
-v1::UploadWeightsResponse Coordinator::UploadWeights(const ChunkSource& next) {
-  v1::UploadWeightsResponse response;
-  response.set_weights_id(cache_.Add(next));
-  return response;
-}
-
-v1::CheckWeightsResponse Coordinator::CheckWeights(const v1::CheckWeightsRequest& request) {
-  v1::CheckWeightsResponse response;
-  response.set_present(cache_.Find(request.weights_id()).has_value());
-  return response;
+  costd::Inspect(*programs_.Imported(request.workload()), request, inspection);
 }
 
 internal::Job Coordinator::MakeJob(const v1::Workload& workload, const Target& target) {
-  ProgramSource source = FindProgram(workload.program_id());
+  ProgramSource source = programs_.Find(workload.program_id());
   internal::Job job;
   job.set_format(source.format);
   job.set_source(std::move(source.bytes));
   PlaceJob(workload, job);
   job.set_device(target.device);
-  for (const auto& [name, id] : workload.weights()) {
-    const std::optional<std::filesystem::path> path = cache_.Find(id);
-    if (!path) {
-      Fail(ErrorKind::kNotFound,
-           "the weights '{}' are not in the cache; upload them, or raise --cache-size if they were "
-           "pushed out",
-           name);
-    }
-    (*job.mutable_weight_paths())[name] = path->string();
-  }
+  for (const auto& [name, id] : workload.weights())
+    (*job.mutable_weight_paths())[name] = programs_.WeightsPath(name, id).string();
+  return job;
+}
+
+internal::Job Coordinator::MakeJob(const v1::MeasureRequest& request) {
+  internal::Job job = MakeJob(request.workload(), TargetOf(request.workload()));
+  RequireBudget(request.budget_seconds(), options_);
+  *job.mutable_measure() = request;
   return job;
 }
 
@@ -196,19 +119,39 @@ int64_t Coordinator::MemoryLimit() const {
                                          : available;
 }
 
+void Coordinator::RequireRoomInQueue(int64_t others) const {
+  if (others < options_.queue_limit) return;
+  Fail(ErrorKind::kTooLarge,
+       "the queue is full, with {} jobs waiting; try again later, or raise the server's "
+       "--queue-limit",
+       others);
+}
+
+Turns::Turn Coordinator::AwaitTurn(const CancelCheck& cancelled, const EventSink& on_event) {
+  const std::atomic<int> priority = 0;
+  std::optional<Counted> waiting;
+  return turns_.Await(priority, cancelled, [&] {
+    RequireRoomInQueue(waiting.emplace(waiting_calls_).before() +
+                       store_.operations().CountQueued());
+    if (on_event) Announce(on_event, v1::STAGE_WAITING);
+  });
+}
+
 void Coordinator::Execute(internal::Job& job, const CancelCheck& cancelled,
                           const EventSink& on_event) const {
-  const FileDescriptor turn = AwaitTurn(cache_folder_ / kLockFile, cancelled,
-                                        [&] { Announce(on_event, v1::STAGE_WAITING); });
   job.set_memory_limit_bytes(MemoryLimit());
   RunInWorker(job, options_.time_limit_seconds, cancelled, on_event);
 }
 
-v1::CostReport Coordinator::Sample(
-    internal::Job& job, const CancelCheck& cancelled,
-    const std::function<void(const v1::MeasureResponse&)>& on_event) {
-  const v1::Workload& workload = job.measure().workload();
+v1::CostReport Coordinator::Sample(internal::Job& job, const CancelCheck& cancelled) {
   RequireBudget(job.measure().budget_seconds(), options_);
+  const Turns::Turn turn = AwaitTurn(cancelled);
+  return SampleInTurn(job, cancelled, {});
+}
+
+v1::CostReport Coordinator::SampleInTurn(internal::Job& job, const CancelCheck& cancelled,
+                                         const MeasureSink& on_event) {
+  const v1::Workload& workload = job.measure().workload();
   const Target target = TargetOf(workload);
   // Cold runs use the same kernels, on the same machine.
   const Target warm_target = LocalTarget(workload.threads());
@@ -219,6 +162,7 @@ v1::CostReport Coordinator::Sample(
                               : store_.FindFacts(warm_target));
   std::optional<v1::CostReport> report;
   TargetFacts found;
+  const int64_t calls_before = calls_.Total();
   Execute(job, cancelled, [&](const internal::JobEvent& event) {
     if (event.measure().has_report()) {
       report = event.measure().report();
@@ -230,6 +174,7 @@ v1::CostReport Coordinator::Sample(
   });
   if (!report) Fail(ErrorKind::kInternal, "the worker ended without a report");
   if (!job.has_gpu()) store_.AddFacts(warm_target, found);
+  report->mutable_conditions()->set_concurrent_calls(calls_.Total() - calls_before);
   report->set_program_id(workload.program_id());
   report->set_threads(target.threads);
   report->set_engine(target.engine);
@@ -238,28 +183,53 @@ v1::CostReport Coordinator::Sample(
   return std::move(*report);
 }
 
-void Coordinator::Measure(const v1::MeasureRequest& request, const CancelCheck& cancelled,
-                          const std::function<void(const v1::MeasureResponse&)>& reply) {
-  const Target target = TargetOf(request.workload());
-  internal::Job job = MakeJob(request.workload(), target);
-  *job.mutable_measure() = request;
-  v1::MeasureResponse last;
-  v1::CostReport& report = *last.mutable_report() = Sample(job, cancelled, reply);
-  FitIntervals(store_.RecentCleanMeasurements(target), report);
+v1::CostReport Coordinator::MeasureInTurn(internal::Job& job, const Requester& requester,
+                                          const CancelCheck& cancelled,
+                                          const MeasureSink& on_event) {
+  v1::CostReport report = SampleInTurn(job, cancelled, on_event);
+  FitIntervals(store_.RecentCleanMeasurements(TargetOf(job.measure().workload())), report);
   AddCautions(report);
-  report.set_id(store_.AddMeasurement(report, {job.format(), job.source()}));
-  spdlog::info("measurement {}: {} {} took {}", report.id(), Printable(report.name()),
-               Printable(report.workload()), FormatMicroseconds(report.time_us().value()));
-  if (!request.include_samples()) DropSamples(report);
+  Keep(report, {job.format(), job.source()}, requester);
+  return report;
+}
+
+void Coordinator::Keep(v1::CostReport& report, const ProgramSource& source,
+                       const Requester& requester) {
+  report.set_id(store_.AddMeasurement(report, source, requester));
+  Log(LogLevel::kInfo, "stored a measurement",
+      {{"id", report.id()},
+       {"name", report.name()},
+       {"workload", report.workload()},
+       {"device", report.device()},
+       {"time_us", report.time_us().value()}});
+  AfterWrite();
+}
+
+void Coordinator::AfterWrite() { catalogues_->AfterWrite(); }
+
+void Coordinator::Measure(const v1::MeasureRequest& request, const CancelCheck& cancelled,
+                          const MeasureSink& reply) {
+  internal::Job job = MakeJob(request);
+  Turns::Turn turn = AwaitTurn(cancelled, [&](const internal::JobEvent& event) {
+    reply(WithProgress(v1::MeasureResponse(), event));
+  });
+  v1::MeasureResponse last;
+  *last.mutable_report() = MeasureInTurn(job, {}, cancelled, reply);
+  turn.reset();
+  if (!request.include_samples()) DropSamples(*last.mutable_report());
   reply(last);
 }
 
 void Coordinator::Run(const v1::RunRequest& request, const CancelCheck& cancelled,
                       const std::function<void(const v1::RunResponse&)>& reply) {
+  if (request.steps() < 0) BadInput("the number of steps cannot be negative");
   internal::Job job = MakeJob(request.workload(), TargetOf(request.workload()));
   *job.mutable_run() = request;
-  Execute(job, cancelled,
-          [&](const internal::JobEvent& event) { reply(WithProgress(event.run(), event)); });
+  const EventSink pass_on = [&](const internal::JobEvent& event) {
+    reply(WithProgress(event.run(), event));
+  };
+  const Turns::Turn turn = AwaitTurn(cancelled, pass_on);
+  Execute(job, cancelled, pass_on);
 }
 
 void Coordinator::Convert(const v1::ConvertRequest& request, const CancelCheck& cancelled,
@@ -271,8 +241,11 @@ void Coordinator::Convert(const v1::ConvertRequest& request, const CancelCheck& 
         "`measure`");
   internal::Job job = MakeJob(request.workload(), TargetOf(request.workload()));
   *job.mutable_convert() = request;
-  Execute(job, cancelled,
-          [&](const internal::JobEvent& event) { reply(WithProgress(event.convert(), event)); });
+  const EventSink pass_on = [&](const internal::JobEvent& event) {
+    reply(WithProgress(event.convert(), event));
+  };
+  const Turns::Turn turn = AwaitTurn(cancelled, pass_on);
+  Execute(job, cancelled, pass_on);
 }
 
 void Coordinator::Session(const std::function<bool(v1::SessionRequest&)>& next, bool local,
@@ -281,6 +254,13 @@ void Coordinator::Session(const std::function<bool(v1::SessionRequest&)>& next, 
   internal::Job first;
   if (!next(*first.mutable_session())) return;
   if (!first.session().has_start()) BadInput("a session's first request must be `start`");
+  const Counted session(sessions_);
+  if (session.before() >= options_.session_limit) {
+    Fail(
+        ErrorKind::kTooLarge,
+        "the server has {} sessions open; close a predictor or scope, or raise its --session-limit",
+        session.before());
+  }
   v1::Workload place;
   place.set_device(first.session().start().device());
   place.set_threads(first.session().start().threads());
@@ -292,7 +272,7 @@ void Coordinator::Session(const std::function<bool(v1::SessionRequest&)>& next, 
   const SessionRelay relay{
       .worker = worker,
       .local = local,
-      .await_turn = [&] { return AwaitTurn(cache_folder_ / kLockFile, cancelled, [] {}); },
+      .await_turn = [&] { return AwaitTurn(cancelled); },
       .find_source = [&](const v1::Workload& workload) { return MakeJob(workload, {}); }};
   reply(relay.Start(first));
   for (v1::SessionRequest request; next(request);) reply(relay.Forward(std::exchange(request, {})));
@@ -312,7 +292,7 @@ v1::CostReport Coordinator::LookupProgram(const v1::LookupProgramRequest& reques
   const v1::Workload& workload = request.workload();
   const Target target = TargetOf(workload);
   std::vector<std::string> notices;
-  const std::shared_ptr<const Program> source = Imported(workload);
+  const std::shared_ptr<const Program> source = programs_.Imported(workload);
   const std::string key =
       KeyOf(workload, *source, BindInputs(*source, BindingsOf(workload), notices));
   const std::optional<int64_t> id = store_.FindNewestId(workload.program_id(), key, target);

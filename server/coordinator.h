@@ -3,33 +3,35 @@
 #include <functional>
 #include <string>
 
-#include "cost/store/blob_cache.h"
-#include "cost/store/store.h"
 #include "costd/v1/device.pb.h"
 #include "costd/v1/execution.pb.h"
 #include "costd/v1/inspect.pb.h"
-#include "runtime/ir/program.h"
+#include "server/call_stats.h"
 #include "server/options.h"
+#include "server/programs.h"
+#include "server/turns.h"
 #include "server/worker_process.h"
 
 namespace costd {
 
-// Answers the API's requests from the store, the cache and workers, and knows nothing of gRPC.
-// Thread-safe. Jobs take turns; nothing else waits for one.
+class Catalogues;
+
+// Answers the API's requests from the store and workers, and knows nothing of gRPC. Thread-safe.
+// Jobs take turns; nothing else waits for one. It takes workloads whose names are resolved.
 class Coordinator {
  public:
-  explicit Coordinator(const ServerOptions& options);
+  using MeasureSink = std::function<void(const v1::MeasureResponse&)>;
 
-  v1::UploadProgramResponse UploadProgram(const ProgramSource& source);
-  v1::UploadWeightsResponse UploadWeights(const ChunkSource& next);
-  v1::CheckWeightsResponse CheckWeights(const v1::CheckWeightsRequest& request);
+  Coordinator(const ServerOptions& options, const CallStats& calls);
+  Coordinator(const Coordinator&) = delete;
+  Coordinator& operator=(const Coordinator&) = delete;
+  ~Coordinator();
 
   void Inspect(const v1::InspectRequest& request, v1::Inspection& inspection);
   void Measure(const v1::MeasureRequest& request, const CancelCheck& cancelled,
-               const std::function<void(const v1::MeasureResponse&)>& reply);
+               const MeasureSink& reply);
   void Run(const v1::RunRequest& request, const CancelCheck& cancelled,
            const std::function<void(const v1::RunResponse&)>& reply);
-
   void Convert(const v1::ConvertRequest& request, const CancelCheck& cancelled,
                const std::function<void(const v1::ConvertResponse&)>& reply);
   // Answers requests until `next` gives false. Only a client that is `local` may share memory.
@@ -40,32 +42,46 @@ class Coordinator {
   v1::CostReport LookupProgram(const v1::LookupProgramRequest& request);
   v1::ListDevicesResponse ListDevices();
 
-  const std::filesystem::path& cache_folder() const { return cache_folder_; }
-  Store& store() { return store_; }
-  // The workload's program, as a training step if it asks for one.
-  std::shared_ptr<const Program> Imported(const v1::Workload& workload);
   internal::Job MakeJob(const v1::Workload& workload, const Target& target);
-  // Runs a job that measures, and gives its report without storing it.
-  v1::CostReport Sample(internal::Job& job, const CancelCheck& cancelled,
-                        const std::function<void(const v1::MeasureResponse&)>& on_event = {});
+  internal::Job MakeJob(const v1::MeasureRequest& request);
+  // Runs a job that measures, in its turn, and gives its report without storing it.
+  v1::CostReport Sample(internal::Job& job, const CancelCheck& cancelled);
+  // For one who holds the turn. It stores the report.
+  v1::CostReport MeasureInTurn(internal::Job& job, const Requester& requester,
+                               const CancelCheck& cancelled, const MeasureSink& on_event);
+  // Stores a report and gives it its id.
+  void Keep(v1::CostReport& report, const ProgramSource& source, const Requester& requester);
+  // Returns once queries see what was written.
+  void AfterWrite();
+  void RequireRoomInQueue(int64_t others) const;
   int64_t MemoryLimit() const;
 
- private:
-  struct Upload {
-    std::string id;
-    std::shared_ptr<const Program> program;
-  };
+  const ServerOptions& options() const { return options_; }
+  const std::filesystem::path& cache_folder() const { return cache_folder_; }
+  Store& store() { return store_; }
+  Programs& programs() { return programs_; }
+  Turns& turns() { return turns_; }
+  Catalogues& catalogues() { return *catalogues_; }
+  int waiting_calls() const { return waiting_calls_; }
+  int sessions() const { return sessions_; }
 
-  ProgramSource FindProgram(const std::string& id);
+ private:
+  Turns::Turn AwaitTurn(const CancelCheck& cancelled, const EventSink& on_event = {});
   void Execute(internal::Job& job, const CancelCheck& cancelled, const EventSink& on_event) const;
+  v1::CostReport SampleInTurn(internal::Job& job, const CancelCheck& cancelled,
+                              const MeasureSink& on_event);
 
   ServerOptions options_;
+  const CallStats& calls_;
   Store store_;
   std::filesystem::path cache_folder_;
-  BlobCache cache_;
-  // A question nearly always follows its upload, and need not import the graph again.
-  std::mutex newest_mutex_;
-  Upload newest_;
+  Programs programs_;
+  Turns turns_;
+  std::unique_ptr<Catalogues> catalogues_;
+  std::atomic<int> waiting_calls_ = 0;
+  std::atomic<int> sessions_ = 0;
 };
+
+void DropSamples(v1::CostReport& report);
 
 }  // namespace costd

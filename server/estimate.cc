@@ -12,7 +12,6 @@
 #include "cost/inspection.h"
 #include "cost/kernel_trials.h"
 #include "cost/records/messages.h"
-#include "cost/records/record_csv.h"
 #include "cost/report.h"
 #include "kernels/cpu/cpu_backend.h"
 #include "kernels/cuda/cuda_backend.h"
@@ -175,57 +174,6 @@ ProgramEstimate EstimateProgram(const Catalogue& catalogue, const Program& sourc
   report.mutable_create_time()->set_seconds(std::time(nullptr));
   AddTensors(inputs, executable.program(), report);
   return estimate;
-}
-
-v1::EstimateOpsResponse EstimateOps(const Catalogue& catalogue,
-                                    const v1::EstimateOpsRequest& request) {
-  const Target defaults{request.device().empty() ? "cpu" : request.device(), request.threads(),
-                        request.engine()};
-  v1::EstimateOpsResponse response;
-  std::map<Target, const Knowledge*> targets;
-  std::map<const Knowledge*, std::map<Basis, double>> counts;
-  const auto add = [&](const std::string& name, const Target& where, KernelCall kernel,
-                       bool is_normal, bool explain) {
-    WithContext(
-        [&] { return name; },
-        [&] {
-          if (!is_normal) Normalize(kernel);
-          const Knowledge*& target = targets[where];
-          if (target == nullptr) target = &catalogue.Find(where);
-          const Sheet& sheet = target->sheet();
-          const KernelEstimate estimate = catalogue.estimator().Estimate(*target, kernel);
-          if (estimate.basis > Basis::kOwnRecords && Multiplies(estimate.geometry.family) &&
-              !sheet.is_cpu &&
-              !sheet.Computes(estimate.geometry.dtype == "u8" ? "i8" : estimate.geometry.dtype)) {
-            BadInput(
-                "the sheet of {} has no peak for {}; use another dtype, or import a sheet that has",
-                sheet.id, kernel.dtype);
-          }
-          ++counts[target][estimate.basis];
-          (*response.add_ops() = OpCostOf(kernel, estimate, explain)).set_name(name);
-        });
-  };
-  for (const v1::EstimateOpRequest& op : request.ops()) {
-    add(fmt::format("op {}", response.ops_size() + 1),
-        {op.device().empty() ? defaults.device : op.device(),
-         op.threads() != 0 ? op.threads() : defaults.threads,
-         op.engine().empty() ? defaults.engine : op.engine()},
-        CallOf(op.signature()), /*is_normal=*/false, op.explain() || request.explain());
-  }
-  if (!request.csv().empty()) {
-    for (Record& row : ReadRecordCsv(request.csv(), {defaults, /*needs_times=*/false}))
-      add(fmt::format("line {}", row.id), row.target, std::move(row.kernel), /*is_normal=*/true,
-          request.explain());
-  }
-  for (const auto& [where, target] : targets) {
-    std::map<Basis, double> shares = std::exchange(counts[target], {});
-    double all = 0;
-    for (const auto& [basis, count] : shares) all += count;
-    for (auto& [basis, count] : shares) count /= all;
-    for (const std::string& notice : NoticesFor(*target, shares, "the list of ops"))
-      response.add_notices(notice);
-  }
-  return response;
 }
 
 v1::GetAccuracyResponse GetAccuracy(const Catalogue& catalogue,

@@ -19,9 +19,6 @@ ProgramEstimate EstimateProgram(const Catalogue& catalogue, const Program& sourc
                                 const v1::EstimateRequest& request,
                                 const std::map<std::string, std::string>& variants = {});
 
-v1::EstimateOpsResponse EstimateOps(const Catalogue& catalogue,
-                                    const v1::EstimateOpsRequest& request);
-
 v1::GetAccuracyResponse GetAccuracy(const Catalogue& catalogue,
                                     const v1::GetAccuracyRequest& request);
 

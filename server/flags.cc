@@ -28,6 +28,10 @@ std::vector<CLI::Option*> AddServerFlags(CLI::App& app, ServerOptions& options) 
                      "Most time for one job. Default: 3600")
           ->type_name("SECONDS")
           ->check(positive),
+      app.add_option("--batch-limit", options.batch_limit,
+                     "Most ops in one request. Default: 250000")
+          ->type_name("N")
+          ->check(CLI::Range(1, INT32_MAX).description("")),
       app.add_option_function<std::string>(
              "--priors", [&](const std::string& path) { options.priors = path; },
              "Priors for GPUs, as fit_priors writes them. Default: those built in")

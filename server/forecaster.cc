@@ -1,15 +1,23 @@
 #include "server/forecaster.h"
 
-#include <spdlog/spdlog.h>
-
 #include "base/text.h"
 #include "cost/records/messages.h"
 #include "server/calibration.h"
+#include "server/catalogues.h"
+#include "server/op_estimates.h"
 #include "server/ranking.h"
 #include "server/record_transfer.h"
 
 namespace costd {
 namespace {
+
+constexpr int kMostPrograms = 10'000;
+constexpr size_t kLargestBatchReplyBytes = 256'000'000;
+constexpr size_t kStepCostBytes = 16'000'000;
+
+void RequireWanted(const CancelCheck& cancelled) {
+  if (cancelled()) Fail(ErrorKind::kCancelled, "the request was cancelled");
+}
 
 const Knowledge& TargetFor(const Catalogue& catalogue, const v1::Workload& workload) {
   return catalogue.Find({workload.device(), workload.threads(), workload.engine()});
@@ -26,44 +34,20 @@ void UseMeasurement(const v1::CostReport& measured, v1::CostReport& report) {
 
 }  // namespace
 
-Forecaster::Forecaster(Coordinator& coordinator, const ServerOptions& options)
+Forecaster::Forecaster(Coordinator& coordinator)
     : coordinator_(coordinator),
-      catalogues_(std::make_unique<Catalogues>(coordinator.store().records(), options.priors,
-                                               coordinator.cache_folder() / "fits")) {
-  if (options.prepares_estimates)
-    preparer_ = std::jthread([this](const std::stop_token& stop) { PrepareWhenAsked(stop); });
-}
+      catalogues_(coordinator.catalogues()),
+      step_costs_(kStepCostBytes) {}
 
-Forecaster::~Forecaster() = default;
-
-void Forecaster::Prepare() {
-  const std::shared_ptr<const Catalogue> catalogue = catalogues_->Current();
-  catalogue->estimator().Prepare(catalogue->Find({}));
-}
-
-void Forecaster::PrepareSoon() {
-  const std::scoped_lock lock(mutex_);
-  stale_ = true;
-  asked_.notify_one();
-}
-
-void Forecaster::PrepareWhenAsked(const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
-  while (asked_.wait(lock, stop, [this] { return stale_; }) && !stop.stop_requested()) {
-    stale_ = false;
-    lock.unlock();
-    try {
-      Prepare();
-    } catch (...) {
-      spdlog::warn("could not prepare the estimator: {}", Printable(CurrentError().what()));
-    }
-    lock.lock();
-  }
+void Forecaster::RequireRoomFor(int64_t programs) const {
+  const int most = std::min(coordinator_.options().batch_limit, kMostPrograms);
+  if (programs > most)
+    Fail(ErrorKind::kTooLarge, "a batch cannot pass {} estimates; split it", most);
 }
 
 std::string Forecaster::Refine(const v1::EstimateRequest& request, const Program& source,
                                const CancelCheck& cancelled) {
-  const std::shared_ptr<const Catalogue> catalogue = catalogues_->Current();
+  const std::shared_ptr<const Catalogue> catalogue = catalogues_.Current();
   const Target& target = TargetFor(*catalogue, request.workload()).target();
   if (target.engine != "costd" ||
       target.device != catalogue->Find({"cpu", target.threads}).target().device)
@@ -93,6 +77,7 @@ std::string Forecaster::Refine(const v1::EstimateRequest& request, const Program
       RecordsOf(coordinator_.Sample(job, cancelled), NewRunName(), "refining " + request.name());
   for (Record& record : records) record.kernel.footprint_bytes = footprint_bytes;
   store.records().Add(records);
+  coordinator_.AfterWrite();
   return fmt::format("{} of its {} distinct kernels were timed just now", keys.size(),
                      estimate.kernels.size());
 }
@@ -110,70 +95,117 @@ v1::CostReport Forecaster::Price(const Catalogue& catalogue, const Program& sour
   return report;
 }
 
-v1::CostReport Forecaster::Estimate(const v1::EstimateRequest& request,
+v1::CostReport Forecaster::Estimate(const v1::EstimateRequest& given,
                                     const CancelCheck& cancelled) {
-  if (!(request.refine_seconds() >= 0)) BadInput("the time to refine for cannot be negative");
-  const std::shared_ptr<const Program> source = coordinator_.Imported(request.workload());
+  if (!(given.refine_seconds() >= 0)) BadInput("the time to refine for cannot be negative");
+  const auto request = coordinator_.programs().Resolved(given);
+  const std::shared_ptr<const Program> source =
+      coordinator_.programs().Imported(request->workload());
   const std::string refined =
-      request.refine_seconds() > 0 ? Refine(request, *source, cancelled) : "";
-  v1::CostReport report = Price(*catalogues_->Current(), *source, request);
+      request->refine_seconds() > 0 ? Refine(*request, *source, cancelled) : "";
+  v1::CostReport report = Price(*catalogues_.ForQueries(), *source, *request);
   if (!refined.empty()) report.add_notices(refined);
+  if (report.name().empty()) report.set_name(given.workload().program_name());
+  if (given.totals_only()) {
+    report.clear_ops();
+    report.clear_inputs();
+    report.clear_outputs();
+    // A copy holds none of the room that they had.
+    return v1::CostReport(report);
+  }
   return report;
 }
 
 v1::EstimateBatchResponse Forecaster::EstimateBatch(const v1::EstimateBatchRequest& request,
                                                     const CancelCheck& cancelled) {
+  RequireRoomFor(request.requests_size());
   v1::EstimateBatchResponse response;
+  size_t bytes = 0;
   for (const v1::EstimateRequest& each : request.requests()) {
-    if (cancelled()) Fail(ErrorKind::kCancelled, "the request was cancelled");
+    RequireWanted(cancelled);
     v1::EstimateResult& result = *response.add_results();
     try {
       *result.mutable_report() = Estimate(each, cancelled);
     } catch (const Error& error) {
       result.set_error(ValidUtf8(error.what()));
     }
+    bytes += result.ByteSizeLong();
+    if (bytes > kLargestBatchReplyBytes) {
+      Fail(ErrorKind::kTooLarge, "the reply passes {}; split the batch, or set totals_only",
+           FormatBytes(kLargestBatchReplyBytes));
+    }
   }
   return response;
 }
 
-v1::EstimateOpsResponse Forecaster::EstimateOps(const v1::EstimateOpsRequest& request) {
-  return costd::EstimateOps(*catalogues_->Current(), request);
+void Forecaster::EstimateOps(const v1::EstimateOpsRequest& request, const CancelCheck& cancelled,
+                             v1::EstimateOpsResponse& response) {
+  costd::EstimateOps(*catalogues_.ForQueries(), request, coordinator_.options().batch_limit,
+                     cancelled, response);
 }
 
-v1::RankResponse Forecaster::Rank(const v1::RankRequest& request) {
-  const std::shared_ptr<const Catalogue> catalogue = catalogues_->Current();
-  const std::shared_ptr<const Program> source = coordinator_.Imported(request.workload());
-  return costd::Rank(*catalogue, *source, request, [&](const v1::EstimateRequest& each) {
-    return Price(*catalogue, *source, each);
+std::shared_ptr<const StepCost> Forecaster::StepCostOf(v1::Workload workload) {
+  const std::shared_ptr<const Catalogue> catalogue = catalogues_.ForQueries();
+  std::string key = fmt::format("{} {}", catalogue->revision(), DigestOf(workload));
+  if (const auto known = step_costs_.Find(key)) return *known;
+  v1::EstimateRequest request;
+  coordinator_.programs().Resolve(*request.mutable_workload() = std::move(workload));
+  const auto cost = std::make_shared<const StepCost>(
+      Price(*catalogue, *coordinator_.programs().Imported(request.workload()), request),
+      TargetFor(*catalogue, request.workload()).sheet());
+  step_costs_.Keep(std::move(key), cost, cost->Bytes());
+  return cost;
+}
+
+v1::QuoteJobsResponse Forecaster::QuoteJobs(const v1::QuoteJobsRequest& request,
+                                            const CancelCheck& cancelled) {
+  RequireRoomFor(int64_t{request.jobs_size()} * std::max(request.devices_size(), 1));
+  return costd::QuoteJobs(request, [&](v1::Workload workload) {
+    RequireWanted(cancelled);
+    return StepCostOf(std::move(workload));
   });
 }
 
+v1::RankResponse Forecaster::Rank(const v1::RankRequest& given, const CancelCheck& cancelled) {
+  const auto request = coordinator_.programs().Resolved(given);
+  const std::shared_ptr<const Catalogue> catalogue = catalogues_.ForQueries();
+  const std::shared_ptr<const Program> source =
+      coordinator_.programs().Imported(request->workload());
+  v1::RankResponse response =
+      costd::Rank(*catalogue, *source, *request, [&](const v1::EstimateRequest& each) {
+        RequireWanted(cancelled);
+        return Price(*catalogue, *source, each);
+      });
+  RequireWanted(cancelled);
+  return response;
+}
+
 v1::GetAccuracyResponse Forecaster::GetAccuracy(const v1::GetAccuracyRequest& request) {
-  return costd::GetAccuracy(*catalogues_->Current(), request);
+  return costd::GetAccuracy(*catalogues_.ForQueries(), request);
 }
 
 void Forecaster::Calibrate(const v1::CalibrateRequest& request, const CancelCheck& cancelled,
                            const std::function<void(const v1::CalibrateResponse&)>& reply) {
   costd::Calibrate(
-      *catalogues_, coordinator_.store().records(), request, coordinator_.MemoryLimit(),
+      catalogues_, coordinator_.store().records(), request, coordinator_.MemoryLimit(),
       [&](internal::Job& job) { return coordinator_.Sample(job, cancelled); }, reply);
-  if (preparer_.joinable()) Prepare();
+  coordinator_.AfterWrite();
 }
 
 v1::ImportRecordsResponse Forecaster::Import(const v1::ImportRecordsRequest& request) {
   v1::ImportRecordsResponse response =
-      ImportRecords(*catalogues_->Current(), coordinator_.store().records(), request);
-  PrepareSoon();
+      ImportRecords(*catalogues_.Current(), coordinator_.store().records(), request);
+  coordinator_.AfterWrite();
   return response;
 }
 
 void Forecaster::Export(const v1::ExportRecordsRequest& request,
                         const std::function<void(const v1::ExportRecordsResponse&)>& reply) {
-  ExportRecords(*catalogues_->Current(), coordinator_.store().records(), request, reply);
+  ExportRecords(*catalogues_.Current(), coordinator_.store().records(), request, reply);
 }
 
 void Forecaster::DescribeDevices(v1::ListDevicesResponse& response) {
-  const std::shared_ptr<const Catalogue> catalogue = catalogues_->Current();
+  const std::shared_ptr<const Catalogue> catalogue = catalogues_.Current();
   for (const Sheet& sheet : catalogue->sheets()) {
     v1::DeviceSheet& message = *response.add_sheets();
     message.set_id(sheet.id);

@@ -1,32 +1,30 @@
 #pragma once
 
-#include <condition_variable>
 #include <functional>
-#include <thread>
 
 #include "costd/v1/estimate.pb.h"
 #include "costd/v1/records.pb.h"
 #include "server/coordinator.h"
+#include "server/quotes.h"
 
 namespace costd {
 
 class Catalogue;
-class Catalogues;
 
 // Answers the API's requests about estimates and records, and knows nothing of gRPC. Thread-safe.
 // Only calibrating and refining wait for a job.
 class Forecaster {
  public:
-  Forecaster(Coordinator& coordinator, const ServerOptions& options);
-  Forecaster(const Forecaster&) = delete;
-  Forecaster& operator=(const Forecaster&) = delete;
-  ~Forecaster();
+  explicit Forecaster(Coordinator& coordinator);
 
-  v1::CostReport Estimate(const v1::EstimateRequest& request, const CancelCheck& cancelled);
+  v1::CostReport Estimate(const v1::EstimateRequest& given, const CancelCheck& cancelled);
   v1::EstimateBatchResponse EstimateBatch(const v1::EstimateBatchRequest& request,
                                           const CancelCheck& cancelled);
-  v1::EstimateOpsResponse EstimateOps(const v1::EstimateOpsRequest& request);
-  v1::RankResponse Rank(const v1::RankRequest& request);
+  void EstimateOps(const v1::EstimateOpsRequest& request, const CancelCheck& cancelled,
+                   v1::EstimateOpsResponse& response);
+  v1::QuoteJobsResponse QuoteJobs(const v1::QuoteJobsRequest& request,
+                                  const CancelCheck& cancelled);
+  v1::RankResponse Rank(const v1::RankRequest& given, const CancelCheck& cancelled);
   v1::GetAccuracyResponse GetAccuracy(const v1::GetAccuracyRequest& request);
   void Calibrate(const v1::CalibrateRequest& request, const CancelCheck& cancelled,
                  const std::function<void(const v1::CalibrateResponse&)>& reply);
@@ -36,23 +34,18 @@ class Forecaster {
   // Adds the sheets, and each device's number of records.
   void DescribeDevices(v1::ListDevicesResponse& response);
 
-  // In a daemon, refits for this CPU in the background, so that the next estimate need not.
-  void PrepareSoon();
-
  private:
-  void Prepare();
-  void PrepareWhenAsked(const std::stop_token& stop);
+  void RequireRoomFor(int64_t programs) const;
+  std::shared_ptr<const StepCost> StepCostOf(v1::Workload workload);
   v1::CostReport Price(const Catalogue& catalogue, const Program& source,
                        const v1::EstimateRequest& request);
   std::string Refine(const v1::EstimateRequest& request, const Program& source,
                      const CancelCheck& cancelled);
 
   Coordinator& coordinator_;
-  std::unique_ptr<Catalogues> catalogues_;
-  std::mutex mutex_;
-  std::condition_variable_any asked_;
-  bool stale_ = true;
-  std::jthread preparer_;
+  Catalogues& catalogues_;
+  // A scheduler's batches differ, but hold the same jobs again and again.
+  LruCache<std::shared_ptr<const StepCost>> step_costs_;
 };
 
 }  // namespace costd

@@ -107,7 +107,8 @@ class SingleJob {
     RequireRepeatable(program());
     Load();
     Announce(emit_, v1::STAGE_RUNNING);
-    compiled_.executable.Run();
+    for (int64_t step = 0; step < std::max<int64_t>(job_.run().steps(), 1); ++step)
+      compiled_.executable.Run();
     std::vector<std::string> seeded;
     for (const BoundInput& input : inputs_) {
       if (!input.data && input.type.elements() > 0) seeded.push_back(input.name);

@@ -2,8 +2,20 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <string>
+#include <vector>
 
 namespace costd {
+
+// Each path may be empty. With neither tokens nor a CA, every client may write.
+struct SecurityOptions {
+  std::filesystem::path certificate;
+  std::filesystem::path key;
+  std::filesystem::path tokens;
+  std::filesystem::path client_ca;
+  // The names in those clients' certificates that may write.
+  std::vector<std::string> writers;
+};
 
 struct ServerOptions {
   // Empty means DefaultStorePath.
@@ -14,8 +26,16 @@ struct ServerOptions {
   double time_limit_seconds = 3600;
   // A file that fit_priors wrote. Empty means the priors that are built in.
   std::filesystem::path priors;
-  // Whether to fit the estimator ahead of the questions, which pays in a daemon.
-  bool prepares_estimates = false;
+  // Jobs that wait, be they operations or calls.
+  int queue_limit = 256;
+  // Ops in one request.
+  int batch_limit = 250'000;
+  // Of one request or upload. 0 leaves only the limits of each kind.
+  int64_t upload_limit_bytes = 0;
+  int session_limit = 64;
+  SecurityOptions security;
+  // A daemon runs queued operations unasked, and refits the estimator before it is asked.
+  bool is_daemon = false;
 };
 
 // costd/costd.db in the user's XDG data folder.

@@ -97,15 +97,15 @@ void ExportRecords(const Catalogue& catalogue, RecordTable& table,
   v1::ExportRecordsResponse response;
   response.set_chunk(RecordCsvHeader());
   reply(response);
-  for (std::vector<Record> page = table.Page(0, kPageRecords); !page.empty();
-       page = table.Page(page.back().id, kPageRecords)) {
+  std::vector<Target> targets;
+  std::ranges::copy_if(catalogue.estimator().targets(), std::back_inserter(targets), wanted);
+  const auto page_after = [&](int64_t id) {
+    return table.Page(targets, request.label(), id, kPageRecords);
+  };
+  for (std::vector<Record> page = page_after(0); !page.empty(); page = page_after(page.back().id)) {
     response.Clear();
-    for (const Record& record : page) {
-      if (!wanted(record.target) || (!request.label().empty() && record.label != request.label()))
-        continue;
-      *response.mutable_chunk() += RecordCsvLine(record);
-      response.set_exported(response.exported() + 1);
-    }
+    for (const Record& record : page) *response.mutable_chunk() += RecordCsvLine(record);
+    response.set_exported(static_cast<int>(page.size()));
     reply(response);
   }
 }

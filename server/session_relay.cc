@@ -35,7 +35,13 @@ v1::SessionResponse SessionRelay::Forward(v1::SessionRequest request) const {
     return FailedCall({ErrorKind::kEnvironment, "only a client on a Unix socket can share memory"});
   }
   // A step must not run beside a measurement.
-  const FileDescriptor turn = request.has_step() ? await_turn() : FileDescriptor();
+  Turns::Turn turn;
+  try {
+    if (request.has_step()) turn = await_turn();
+  } catch (const Error& error) {
+    // A full queue is no reason to lose the session's variables.
+    return FailedCall(error);
+  }
   internal::Job job;
   *job.mutable_session() = std::move(request);
   internal::JobEvent event = Ask(worker, job);

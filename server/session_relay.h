@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "base/file.h"
+#include "server/turns.h"
 #include "server/worker_process.h"
 
 namespace costd {
@@ -13,7 +14,7 @@ struct SessionRelay {
   // Whether the client may share memory.
   bool local = false;
   // The turn lasts while the result is held.
-  std::function<FileDescriptor()> await_turn;
+  std::function<Turns::Turn()> await_turn;
   // A job with the workload's program and weights.
   std::function<internal::Job(const v1::Workload&)> find_source;
 

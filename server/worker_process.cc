@@ -34,7 +34,8 @@ std::vector<std::string> WorkerEnvironment(int threads) {
                                         "OMP_PLACES=threads", "OMP_PROC_BIND=spread"};
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view variable = *entry;
-    if (!variable.starts_with("OMP_") && !variable.starts_with("GOMP_"))
+    if (!variable.starts_with("OMP_") && !variable.starts_with("GOMP_") &&
+        !variable.starts_with("COSTD_TOKEN="))
       variables.emplace_back(variable);
   }
   return variables;
@@ -67,7 +68,6 @@ WorkerProcess::WorkerProcess(int threads, int64_t memory_limit_bytes, double tim
     : memory_limit_bytes_(memory_limit_bytes),
       time_limit_seconds_(time_limit_seconds),
       cancelled_(std::move(cancelled)) {
-  cpu::UnpinThread();
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) FailToStart(errno);
   channel_ = FileDescriptor(ends[0]);
@@ -88,8 +88,11 @@ WorkerProcess::WorkerProcess(int threads, int64_t memory_limit_bytes, double tim
 
   std::vector<std::string> arguments = {"costd", std::string(kWorkerFlag)};
   std::vector<std::string> variables = WorkerEnvironment(threads);
-  const int code = posix_spawn(&pid_, "/proc/self/exe", &files, &attributes,
-                               Pointers(arguments).data(), Pointers(variables).data());
+  int code = 0;
+  cpu::OnUsableCores([&] {
+    code = posix_spawn(&pid_, "/proc/self/exe", &files, &attributes, Pointers(arguments).data(),
+                       Pointers(variables).data());
+  });
   posix_spawn_file_actions_destroy(&files);
   posix_spawnattr_destroy(&attributes);
   if (code != 0) FailToStart(code);

@@ -6,12 +6,10 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "server/cancel_check.h"
 #include "server/job.h"
 
 namespace costd {
-
-// Polled while a job waits or runs.
-using CancelCheck = std::function<bool()>;
 
 // A new process, which is killed when this goes. Use it on the thread that made it.
 class WorkerProcess {

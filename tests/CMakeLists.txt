@@ -18,7 +18,7 @@ costd_executable(unit_tests
           runtime/passes_test.cc runtime/seed_test.cc runtime/shape_test.cc
   LINK costd_client costd_cost costd_costctl_text costd_cuda_plans costd_estimator costd_import
        costd_onnx_split costd_server costd_store costd_test_support hwy::hwy
-       ONNX::onnx_proto spdlog::spdlog)
+       ONNX::onnx_proto)
 
 add_test(NAME unit_tests COMMAND unit_tests)
 

@@ -1,11 +1,9 @@
 #include <gmock/gmock.h>
-#include <spdlog/spdlog.h>
 
 #include "server/worker.h"
 
 int main(int argc, char** argv) {
   if (const std::optional<int> status = costd::RunWorkerIfAsked(argc, argv)) return *status;
-  spdlog::set_level(spdlog::level::off);
   testing::InitGoogleMock(&argc, argv);
   return RUN_ALL_TESTS();
 }

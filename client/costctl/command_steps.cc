@@ -39,7 +39,16 @@ v1::Workload UploadWorkload(Client& client, const ModelFlags& flags, Weights wei
   return workload;
 }
 
+v1::MeasureRequest UploadMeasurement(Client& client, const CommandFlags& flags) {
+  v1::MeasureRequest request;
+  *request.mutable_workload() = UploadWorkload(client, flags.model, Weights::kUpload);
+  request.set_name(flags.name.empty() ? ModelName(flags.model.model) : ValidUtf8(flags.name));
+  request.set_budget_seconds(flags.budget_seconds);
+  return request;
+}
+
 std::string ModelName(const std::string& model) {
+  if (IsRegisteredName(model)) return ValidUtf8(model.substr(1));
   fs::path path = fs::absolute(model).lexically_normal();
   if (!path.has_filename()) path = path.parent_path();
   const bool common = path.filename() == "config.json" || path.stem() == "inference";

@@ -30,20 +30,6 @@ auto WithProgress(JobObserver observer, const Job& job) {
   return job(observer);
 }
 
-// Joins pages until there are `limit` rows.
-template <typename Request, typename Response>
-Response ReadPages(Client& client, Response (Client::*method)(const Request&), Request request,
-                   int (Response::*row_count)() const, int limit) {
-  Response all;
-  do {
-    request.set_page_size(limit - (all.*row_count)());
-    request.set_page_token(all.next_page_token());
-    all.clear_next_page_token();
-    all.MergeFrom((client.*method)(request));
-  } while (!all.next_page_token().empty() && (all.*row_count)() < limit);
-  return all;
-}
-
 }  // namespace
 
 void InspectCommand(Client& client, const CommandFlags& flags) {
@@ -61,26 +47,28 @@ void InspectCommand(Client& client, const CommandFlags& flags) {
   FinishOutput();
 }
 
-void MeasureCommand(Client& client, const CommandFlags& flags) {
+v1::CostReport TakeMeasurement(Client& client, const CommandFlags& flags) {
   // Opened first, so that a bad path costs no measurement.
   std::optional<AtomicFile> trace;
   if (!flags.trace_path.empty()) trace.emplace(flags.trace_path);
-  v1::MeasureRequest request;
-  *request.mutable_workload() = UploadWorkload(client, flags.model, Weights::kUpload);
-  request.set_name(flags.name.empty() ? ModelName(flags.model.model) : ValidUtf8(flags.name));
-  request.set_budget_seconds(flags.budget_seconds);
+  v1::MeasureRequest request = UploadMeasurement(client, flags);
   request.set_include_trace(trace.has_value());
   request.set_include_samples(flags.samples);
-  const v1::CostReport report =
+  v1::CostReport report =
       WithProgress({.on_trace = [&](std::string_view chunk) { trace.value().Write(chunk); }},
                    [&](const JobObserver& observer) { return client.Measure(request, observer); });
   if (trace) trace->Commit();
-  PrintReport(flags, report);
+  return report;
+}
+
+void MeasureCommand(Client& client, const CommandFlags& flags) {
+  PrintReport(flags, TakeMeasurement(client, flags));
 }
 
 void RunCommand(Client& client, const CommandFlags& flags) {
   v1::RunRequest request;
   *request.mutable_workload() = UploadWorkload(client, flags.model, Weights::kUpload);
+  request.set_steps(flags.steps);
   std::deque<AtomicFile> files;
   Table table({{"file"}, {"output"}, {"dtype"}, {"shape"}});
   const auto open_files = [&](const v1::RunSummary& summary) {

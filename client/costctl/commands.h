@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "client/costctl/model_flags.h"
@@ -39,6 +40,20 @@ struct CommandFlags {
   int64_t max_memory_bytes = 0;
   double max_latency_us = 0;
   std::string order;
+  bool local = false;
+  int64_t steps = 0;
+  std::string format;
+  double quantile = 0;
+  std::optional<double> startup_seconds;
+  std::optional<int64_t> process_bytes;
+  int64_t id = 0;
+  int priority = 0;
+  double deadline_seconds = 0;
+  std::string request_id;
+  bool wait = false;
+  bool unfinished = false;
+  std::optional<double> older_than_seconds;
+  bool dry_run = false;
 };
 
 // Thrown by a command that has done its work and printed a finding.
@@ -62,5 +77,20 @@ void ExportCommand(Client& client, const CommandFlags& flags);
 void StaticImportCommand(Client& client, const CommandFlags& flags);
 void StaticGetCommand(Client& client, const CommandFlags& flags);
 void StaticListCommand(Client& client, const CommandFlags& flags);
+void QuoteCommand(Client& client, const CommandFlags& flags);
+void SubmitCommand(Client& client, const CommandFlags& flags);
+void WatchCommand(Client& client, const CommandFlags& flags);
+void CancelCommand(Client& client, const CommandFlags& flags);
+void ListJobsCommand(Client& client, const CommandFlags& flags);
+void RegisterCommand(Client& client, const CommandFlags& flags);
+void UnregisterCommand(Client& client, const CommandFlags& flags);
+void ListProgramsCommand(Client& client, const CommandFlags& flags);
+void BackupCommand(Client& client, const CommandFlags& flags);
+void CheckCommand(Client& client, const CommandFlags& flags);
+void PruneCommand(Client& client, const CommandFlags& flags);
+
+// Those two commands, up to their printing.
+v1::CostReport TakeMeasurement(Client& client, const CommandFlags& flags);
+v1::Calibration RunCalibration(Client& client, const CommandFlags& flags);
 
 }  // namespace costd

@@ -51,6 +51,11 @@ void EstimateCommand(Client& client, const CommandFlags& flags) {
   }
   if (flags.model.model.empty())
     BadInput("name a model, or a records CSV with --ops; see costctl estimate --help");
+  if (flags.steps > 0 || !flags.format.empty() || flags.quantile > 0 || flags.startup_seconds ||
+      flags.process_bytes) {
+    QuoteCommand(client, flags);
+    return;
+  }
   v1::EstimateRequest request;
   *request.mutable_workload() = UploadWorkload(client, flags.model, Weights::kShapeConstants);
   request.set_name(ModelName(flags.model.model));
@@ -59,7 +64,7 @@ void EstimateCommand(Client& client, const CommandFlags& flags) {
   PrintReport(flags, client.Estimate(request));
 }
 
-void CalibrateCommand(Client& client, const CommandFlags& flags) {
+v1::Calibration RunCalibration(Client& client, const CommandFlags& flags) {
   const ModelFlags& model = flags.model;
   if (!model.device.empty() && Lowercase(model.device) != "cpu")
     Fail(ErrorKind::kEnvironment,
@@ -70,14 +75,16 @@ void CalibrateCommand(Client& client, const CommandFlags& flags) {
   request.set_budget_seconds(flags.budget_seconds);
   request.set_threads(model.threads);
   request.set_dtype(ValidUtf8(model.dtype));
-  const v1::Calibration calibration = [&] {
-    const ProgressLine line;
-    line.Show("Calibrating");
-    return client.Calibrate(request, [&](const v1::Calibration& so_far) {
-      line.Show(fmt::format("Calibrating: {} kernels after {:.0f} s. Ctrl-C keeps them",
-                            so_far.records(), so_far.seconds()));
-    });
-  }();
+  const ProgressLine line;
+  line.Show("Calibrating");
+  return client.Calibrate(request, [&](const v1::Calibration& so_far) {
+    line.Show(fmt::format("Calibrating: {} kernels after {:.0f} s. Ctrl-C keeps them",
+                          so_far.records(), so_far.seconds()));
+  });
+}
+
+void CalibrateCommand(Client& client, const CommandFlags& flags) {
+  const v1::Calibration calibration = RunCalibration(client, flags);
   PrintNotices(calibration.notices());
   Print(flags, calibration, EstimateText(calibration));
 }

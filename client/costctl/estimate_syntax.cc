@@ -28,6 +28,7 @@ void Syntax::AddEstimate() {
       ->check(CLI::Range(1e-3, 1e9).description(""))
       ->excludes(ops);
   AddTopFlag(command);
+  AddQuoteFlags(command);
 }
 
 void Syntax::AddCalibrate() {
@@ -41,6 +42,7 @@ void Syntax::AddCalibrate() {
       ->description("Default: mostly the cores that the process may use, and also 1");
   command.get_option("--dtype")->description(
       "Default: mostly f32, and also bf16 where the CPU has it");
+  AddLocalFlag(command);
 }
 
 void Syntax::AddRank() {

@@ -9,19 +9,19 @@
 namespace costd {
 namespace {
 
+std::string ThreadsText(int threads) { return threads > 0 ? std::to_string(threads) : "gpu"; }
+
+}  // namespace
+
 std::string LocalTime(std::time_t seconds) {
   std::tm parts{};
   localtime_r(&seconds, &parts);
   return fmt::format("{:%Y-%m-%d %H:%M}", parts);
 }
 
-std::string ThreadsText(int threads) { return threads > 0 ? std::to_string(threads) : "gpu"; }
-
 std::string MoreHint(const std::string& next_page_token) {
   return next_page_token.empty() ? "" : "There are older ones; raise --limit to see them.\n";
 }
-
-}  // namespace
 
 std::string ListingText(const v1::ListMeasurementsResponse& response) {
   if (response.measurements().empty()) {

@@ -1,10 +1,12 @@
+#include <csignal>
 #include <cstdlib>
 #include <iostream>
 
 #include "base/text.h"
+#include "client/costctl/local_results.h"
+#include "client/costctl/server_choice.h"
 #include "client/costctl/session.h"
 #include "client/costctl/syntax.h"
-#include "server/flags.h"
 #include "server/worker.h"
 
 namespace costd {
@@ -14,18 +16,11 @@ int RunCommandLine(int argc, char** argv) {
   CLI::App app("Tells what a neural-network program costs, and how far to trust the answer.",
                "costctl");
   CommandFlags flags;
-  ServerOptions options;
-  std::string address;
   app.set_version_flag("--version", "costctl " COSTD_VERSION);
   app.fallthrough()->require_subcommand(0, 1);
   app.footer("Example:\n  costctl measure resnet50 --dim batch=8");
   app.add_flag("--json", flags.json, "Print the reply as JSON");
-  CLI::Option* server =
-      app.add_option("--server", address,
-                     "Ask a running costd, at HOST:PORT or unix:PATH. Also COSTD_SERVER")
-          ->type_name("ADDR");
-  for (CLI::Option* flag : AddServerFlags(app, options))
-    flag->group("Without a server")->excludes(server);
+  ServerChoice server(app);
   const Syntax syntax(app, flags);
   try {
     app.parse(argc, argv);
@@ -38,12 +33,15 @@ int RunCommandLine(int argc, char** argv) {
     std::cerr << app.help();
     return ExitStatus(ErrorKind::kBadInput);
   }
-  const char* default_address = std::getenv("COSTD_SERVER");
-  if (address.empty() && options.store.empty() && default_address != nullptr)
-    address = default_address;
-  Session session(address, options);
+  server.Settle(flags.local);
+  // A file that may not grow is an error like a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
-    syntax.Chosen()(session.client(), flags);
+    if (flags.local) {
+      (syntax.Chosen() == MeasureCommand ? MeasureHere : CalibrateHere)(server, flags);
+    } else {
+      syntax.Chosen()(Session(server.address, server.embedded, server.login).client(), flags);
+    }
   } catch (const Finding&) {
     return 1;
   }

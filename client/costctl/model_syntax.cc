@@ -19,17 +19,28 @@ void Syntax::AddInspect() {
   AddTargetFlags(*command.add_option_group(""));
 }
 
-void Syntax::AddMeasure() {
-  CLI::App& command = Add("measure", "Run a model, time it op by op, and store the result",
-                          "measure bert.onnx --dim batch=8 --dim seq=128", MeasureCommand);
+void Syntax::AddMeasurementFlags(CLI::App& command) {
   AddModelFlags(command, "MODEL", kModelHelp);
   AddTrainingFlags(command);
   AddTargetFlags(command);
-  command.add_option("--trace", flags_.trace_path, "Write a Chrome trace, for Perfetto")
-      ->type_name("FILE");
   AddBudgetFlag(command);
   AddColdFlag(command);
   command.add_option("--name", flags_.name, "For listings. Default: the file's name");
+}
+
+void Syntax::AddLimitFlag(CLI::App& command) {
+  command.add_option("--limit", flags_.limit, "How many rows. Default: 50")
+      ->type_name("N")
+      ->check(CLI::Range(1, INT32_MAX).description(""));
+}
+
+void Syntax::AddMeasure() {
+  CLI::App& command = Add("measure", "Run a model, time it op by op, and store the result",
+                          "measure bert.onnx --dim batch=8 --dim seq=128", MeasureCommand);
+  AddMeasurementFlags(command);
+  command.add_option("--trace", flags_.trace_path, "Write a Chrome trace, for Perfetto")
+      ->type_name("FILE");
+  AddLocalFlag(command);
   AddReportFlags(command);
 }
 
@@ -42,6 +53,7 @@ void Syntax::AddRun() {
   command.add_option("--output-dir", flags_.output_folder, "Where to write output_0.npy, ...")
       ->type_name("FOLDER")
       ->required();
+  AddStepsFlag(command, "How often to run it, on the same inputs. Default: 1");
 }
 
 void Syntax::AddConvert() {
@@ -75,9 +87,7 @@ void Syntax::AddList() {
                   "Only with these leading input shapes, joined by ';'")
       ->type_name("SHAPES")
       ->needs(op);
-  command.add_option("--limit", flags_.limit, "How many rows. Default: 50")
-      ->type_name("N")
-      ->check(CLI::Range(1, INT32_MAX).description(""));
+  AddLimitFlag(command);
   AddSamplesFlag(command);
 }
 
@@ -93,9 +103,7 @@ void Syntax::AddShow() {
 }
 
 void Syntax::AddStatic() {
-  CLI::App* group =
-      app_.add_subcommand("static", "Keep and query tables of op times taken elsewhere");
-  group->require_subcommand(1);
+  CLI::App* group = AddGroup("static", "Keep and query tables of op times taken elsewhere");
   CLI::App& import =
       Add("import", "Store a table in the format of Paddle's static_op_benchmark.json",
           "static import static_op_benchmark.json --device V100", StaticImportCommand, group);

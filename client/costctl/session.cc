@@ -1,7 +1,5 @@
 #include "client/costctl/session.h"
 
-#include <spdlog/spdlog.h>
-
 #include <atomic>
 #include <thread>
 
@@ -34,15 +32,15 @@ class Session::SignalWatcher {
   std::thread thread_;
 };
 
-Session::Session(const std::string& address, const ServerOptions& options) {
+Session::Session(const std::string& address, const ServerOptions& options,
+                 const ClientOptions& login) {
   const StopSignals signals;
   if (address.empty()) {
-    // Errors reach the user as the replies that they are.
-    spdlog::set_level(spdlog::level::off);
     server_ = std::make_unique<Server>(options);
-    client_ = std::make_unique<Client>(server_->InProcessChannel(), "this process");
+    client_ = std::make_unique<Client>(server_->InProcessChannel(), "this process",
+                                       ClientOptions{.timeout_seconds = login.timeout_seconds});
   } else {
-    client_ = std::make_unique<Client>(address);
+    client_ = std::make_unique<Client>(address, login);
   }
   watcher_ = std::make_unique<SignalWatcher>(signals, *client_);
 }

@@ -13,12 +13,16 @@ namespace costd {
 // process at once. Make it before any thread.
 class Session {
  public:
-  Session(const std::string& address, const ServerOptions& options);
+  Session(const std::string& address, const ServerOptions& options, const ClientOptions& login);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session();
 
   Client& client() { return *client_; }
+  // Of the server in this process. No signal cancels its calls.
+  std::unique_ptr<Client> NewEmbeddedClient() {
+    return std::make_unique<Client>(server_->InProcessChannel(), "this process");
+  }
 
  private:
   class SignalWatcher;

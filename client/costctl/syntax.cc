@@ -17,6 +17,9 @@ Syntax::Syntax(CLI::App& app, CommandFlags& flags) : app_(app), flags_(flags) {
   Add("doctor", "Check the CPU, sources of noise, and the GPU's driver and libraries", "doctor",
       DoctorCommand);
   AddStatic();
+  AddJobs();
+  AddPrograms();
+  AddUpkeep();
 }
 
 Syntax::Command Syntax::Chosen() const {

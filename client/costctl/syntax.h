@@ -21,7 +21,7 @@ class Syntax {
  private:
   static constexpr const char* kModelHelp =
       "An .onnx file, a Paddle model or its folder, a Hugging Face config.json, a costd.v1.Program "
-      "as .json, or a built-in name: demo, resnet50";
+      "as .json, a built-in name (demo, resnet50), or @NAME for a registered one";
 
   CLI::App& Add(const char* name, const char* summary, const std::string& example, Command run,
                 CLI::App* parent = nullptr);
@@ -45,6 +45,8 @@ class Syntax {
   void AddReportFlags(CLI::App& command);
 
   // In model_syntax.cc.
+  void AddMeasurementFlags(CLI::App& command);
+  void AddLimitFlag(CLI::App& command);
   void AddInspect();
   void AddMeasure();
   void AddRun();
@@ -58,6 +60,15 @@ class Syntax {
   void AddCalibrate();
   void AddRank();
   void AddRecords();
+
+  // In service_syntax.cc.
+  CLI::App* AddGroup(const char* name, const char* summary);
+  void AddLocalFlag(CLI::App& command);
+  CLI::Option* AddStepsFlag(CLI::App& command, const char* help);
+  void AddQuoteFlags(CLI::App& command);
+  void AddJobs();
+  void AddPrograms();
+  void AddUpkeep();
 
   CLI::App& app_;
   CommandFlags& flags_;

@@ -1,33 +1,32 @@
 #include "client/cpp/client.h"
 
-#include <grpcpp/grpcpp.h>
-
-#include <atomic>
-#include <mutex>
-#include <set>
+#include <random>
+#include <thread>
 
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/text.h"
+#include "client/cpp/channel.h"
+#include "client/cpp/connection.h"
 #include "client/cpp/model_source.h"
-#include "costd/v1/service.grpc.pb.h"
-#include "proto/status.h"
 
 namespace costd {
 namespace {
 
-using Stub = v1::CostService::Stub;
+template <typename Request>
+Request WithRequestId(Request request) {
+  std::random_device random;
+  if (request.request_id().empty())
+    request.set_request_id(
+        fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random()));
+  return request;
+}
 
-constexpr size_t kChunkBytes = 1 << 20;
-
-std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address) {
-  if (address.find(':') == std::string::npos) {
-    BadInput("'{}' is not an address; write HOST:PORT or unix:PATH", address);
-  }
-  grpc::ChannelArguments arguments;
-  arguments.SetMaxReceiveMessageSize(kLargestMessageBytes);
-  // http_proxy is for the web, and would take models on a detour.
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
+template <typename Request>
+Request ForOperation(int64_t id) {
+  Request request;
+  request.set_id(id);
+  return request;
 }
 
 // One that a missing or short file lacks is left out; the count then says what it could not decide.
@@ -50,123 +49,38 @@ void AddShapeConstants(const ModelSource& source, const v1::UploadProgramRespons
 
 }  // namespace
 
-class Client::Connection {
- public:
-  Connection(const std::shared_ptr<grpc::Channel>& channel, std::string address)
-      : stub_(channel), address_(std::move(address)) {}
+Client::Client(const std::string& address, const ClientOptions& options)
+    : connection_(std::make_unique<Connection>(OpenChannel(address, options), address, options)) {}
 
-  template <typename Request, typename Response>
-  Response Ask(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
-               const Request& request) {
-    Call call(*this);
-    Response response;
-    Check((stub_.*method)(&call.context, request, &response));
-    return response;
-  }
-
-  template <typename Request, typename Response, typename Handle>
-  void Receive(std::unique_ptr<grpc::ClientReader<Response>> (Stub::*method)(grpc::ClientContext*,
-                                                                             const Request&),
-               const Request& request, const Handle& handle) {
-    if (request.ByteSizeLong() > kLargestMessageBytes) {
-      Fail(ErrorKind::kTooLarge, "the inputs pass 1 GB; use a smaller batch");
-    }
-    Call call(*this);
-    const auto reader = (stub_.*method)(&call.context, request);
-    for (Response response; reader->Read(&response);) handle(response);
-    Check(reader->Finish());
-  }
-
-  // Sends `request` once for each chunk of `bytes`.
-  template <typename Request, typename Response>
-  Response Send(std::unique_ptr<grpc::ClientWriter<Request>> (Stub::*method)(grpc::ClientContext*,
-                                                                             Response*),
-                Request request, std::string_view bytes) {
-    Call call(*this);
-    Response response;
-    const auto writer = (stub_.*method)(&call.context, &response);
-    for (size_t offset = 0; offset == 0 || offset < bytes.size(); offset += kChunkBytes) {
-      request.set_chunk(bytes.substr(offset, kChunkBytes));
-      // Finish says why a write failed.
-      if (!writer->Write(request)) break;
-    }
-    writer->WritesDone();
-    Check(writer->Finish());
-    return response;
-  }
-
-  std::string UploadWeightsIfNew(const std::filesystem::path& path) {
-    const MappedFile file(path);
-    ContentHasher hasher;
-    for (size_t offset = 0; offset < file.bytes().size(); offset += kChunkBytes) {
-      RequireNotCancelled();
-      hasher.Add(file.bytes().substr(offset, kChunkBytes));
-    }
-    v1::CheckWeightsRequest check;
-    check.set_weights_id(hasher.Digest());
-    if (Ask(&Stub::CheckWeights, check).present()) return check.weights_id();
-    return Send(&Stub::UploadWeights, v1::UploadWeightsRequest(), file.bytes()).weights_id();
-  }
-
-  void Cancel() {
-    const std::scoped_lock lock(mutex_);
-    cancelled_ = true;
-    for (grpc::ClientContext* context : calls_) context->TryCancel();
-  }
-
- private:
-  // A call that Cancel can reach. One that an exception leaves unfinished is cancelled too.
-  struct Call {
-    explicit Call(Connection& connection) : owner(connection) {
-      const std::scoped_lock lock(owner.mutex_);
-      owner.RequireNotCancelled();
-      owner.calls_.insert(&context);
-    }
-    Call(const Call&) = delete;
-    Call& operator=(const Call&) = delete;
-    ~Call() {
-      const std::scoped_lock lock(owner.mutex_);
-      owner.calls_.erase(&context);
-      context.TryCancel();
-    }
-
-    Connection& owner;
-    grpc::ClientContext context;
-  };
-
-  void RequireNotCancelled() const {
-    if (cancelled_) Fail(ErrorKind::kCancelled, "interrupted");
-  }
-
-  void Check(const grpc::Status& status) const {
-    if (status.ok()) return;
-    RequireNotCancelled();
-    if (status.error_code() == grpc::UNAVAILABLE || status.error_code() == grpc::CANCELLED) {
-      Fail(ErrorKind::kEnvironment,
-           "the server at {} is unreachable or has stopped; is costd running there? ({})", address_,
-           status.error_message());
-    }
-    if (status.error_code() == grpc::UNIMPLEMENTED) {
-      Fail(ErrorKind::kEnvironment, "the server at {} is not costd, or is too old", address_);
-    }
-    throw Error(ErrorKindOf(status.error_code()), status.error_message());
-  }
-
-  Stub stub_;
-  std::string address_;
-  std::mutex mutex_;
-  std::atomic<bool> cancelled_ = false;
-  std::set<grpc::ClientContext*> calls_;
-};
-
-Client::Client(const std::string& address) : Client(OpenChannel(address), address) {}
-
-Client::Client(const std::shared_ptr<grpc::Channel>& channel, std::string address)
-    : connection_(std::make_unique<Connection>(channel, std::move(address))) {}
+Client::Client(const std::shared_ptr<grpc::Channel>& channel, std::string address,
+               const ClientOptions& options)
+    : connection_(std::make_unique<Connection>(channel, std::move(address), options)) {}
 
 Client::~Client() = default;
 
+std::string Client::UploadWeightsIfNew(const std::filesystem::path& path) {
+  const MappedFile file(path);
+  ContentHasher hasher;
+  for (size_t offset = 0; offset < file.bytes().size(); offset += kChunkBytes) {
+    connection_->RequireNotCancelled();
+    hasher.Add(file.bytes().substr(offset, kChunkBytes));
+  }
+  v1::CheckWeightsRequest check;
+  check.set_weights_id(hasher.Digest());
+  if (connection_->Ask(&Stub::CheckWeights, check).present()) return check.weights_id();
+  return connection_->Send(&Stub::UploadWeights, v1::UploadWeightsRequest(), file.bytes())
+      .weights_id();
+}
+
 v1::Workload Client::Upload(const std::string& model, Weights weights) {
+  if (IsRegisteredName(model)) {
+    v1::ListProgramsRequest request;
+    request.set_name(ValidUtf8(model.substr(1)));
+    v1::Workload workload;
+    workload.set_program_name(request.name());
+    workload.set_program_id(ListPrograms(request).programs().at(0).workload().program_id());
+    return workload;
+  }
   const auto upload = [&] {
     const ModelSource source(model);
     v1::UploadProgramRequest request;
@@ -178,7 +92,7 @@ v1::Workload Client::Upload(const std::string& model, Weights weights) {
     if (weights != Weights::kUpload) return workload;
     for (const std::string& name : program.weight_files()) {
       if (const std::optional<std::filesystem::path> path = source.FindWeightFile(name)) {
-        (*workload.mutable_weights())[name] = connection_->UploadWeightsIfNew(*path);
+        (*workload.mutable_weights())[name] = UploadWeightsIfNew(*path);
       }
     }
     return workload;
@@ -307,6 +221,92 @@ v1::GetStaticRowsResponse Client::GetStaticRows(const v1::GetStaticRowsRequest& 
 
 v1::ListStaticTablesResponse Client::ListStaticTables(const v1::ListStaticTablesRequest& request) {
   return connection_->Ask(&Stub::ListStaticTables, request);
+}
+
+v1::Operation Client::SubmitMeasurement(const v1::SubmitMeasurementRequest& request) {
+  return connection_->Ask(&Stub::SubmitMeasurement, WithRequestId(request));
+}
+
+v1::Operation Client::GetOperation(int64_t id) {
+  return connection_->Ask(&Stub::GetOperation, ForOperation<v1::GetOperationRequest>(id));
+}
+
+v1::Operation Client::CancelOperation(int64_t id) {
+  return connection_->Ask(&Stub::CancelOperation, ForOperation<v1::CancelOperationRequest>(id));
+}
+
+v1::ListOperationsResponse Client::ListOperations(const v1::ListOperationsRequest& request) {
+  return connection_->Ask(&Stub::ListOperations, request);
+}
+
+v1::GetCpuFactsResponse Client::GetCpuFacts(const v1::GetCpuFactsRequest& request) {
+  return connection_->Ask(&Stub::GetCpuFacts, request);
+}
+
+v1::FileResultsResponse Client::FileResults(const v1::FileResultsRequest& request) {
+  return connection_->Ask(&Stub::FileResults, WithRequestId(request));
+}
+
+v1::RegisteredProgram Client::RegisterProgram(const v1::RegisterProgramRequest& request) {
+  return connection_->Ask(&Stub::RegisterProgram, request);
+}
+
+v1::UnregisterProgramResponse Client::UnregisterProgram(
+    const v1::UnregisterProgramRequest& request) {
+  return connection_->Ask(&Stub::UnregisterProgram, request);
+}
+
+v1::ListProgramsResponse Client::ListPrograms(const v1::ListProgramsRequest& request) {
+  return connection_->Ask(&Stub::ListPrograms, request);
+}
+
+v1::QuoteJobsResponse Client::QuoteJobs(const v1::QuoteJobsRequest& request) {
+  return connection_->Ask(&Stub::QuoteJobs, request);
+}
+
+v1::CheckStoreResponse Client::CheckStore() {
+  return connection_->Ask(&Stub::CheckStore, v1::CheckStoreRequest());
+}
+
+v1::PruneStoreResponse Client::PruneStore(const v1::PruneStoreRequest& request) {
+  return connection_->Ask(&Stub::PruneStore, request);
+}
+
+v1::PingResponse Client::Ping() { return connection_->Ask(&Stub::Ping, v1::PingRequest()); }
+
+v1::Operation Client::WatchOperation(int64_t id,
+                                     const std::function<void(const v1::Operation&)>& on_change) {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::seconds kLongestRestart(60);
+  v1::Operation last;
+  std::optional<Clock::time_point> lost_at;
+  while (true) {
+    try {
+      connection_->Receive(&Stub::WatchOperation, ForOperation<v1::WatchOperationRequest>(id),
+                           [&](const v1::Operation& operation) {
+                             last = operation;
+                             lost_at.reset();
+                             if (on_change) on_change(last);
+                           });
+      return last;
+    } catch (const Error& error) {
+      if (!lost_at) lost_at = Clock::now();
+      if (error.kind() != ErrorKind::kUnavailable || last.id() == 0 ||
+          Clock::now() - *lost_at > kLongestRestart)
+        throw;
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  }
+}
+
+void Client::BackUpStore(const std::function<void(std::string_view)>& write) {
+  connection_->Receive(&Stub::BackUpStore, v1::BackUpStoreRequest(),
+                       [&](const v1::BackUpStoreResponse& response) { write(response.chunk()); });
+}
+
+bool IsRegisteredName(const std::string& model) {
+  std::error_code unreadable;
+  return model.size() > 1 && model[0] == '@' && !std::filesystem::exists(model, unreadable);
 }
 
 void Client::Cancel() { connection_->Cancel(); }

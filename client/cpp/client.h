@@ -1,19 +1,25 @@
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
 
 #include "base/error.h"
+#include "client/cpp/client_options.h"
 #include "costd/v1/convert.pb.h"
 #include "costd/v1/device.pb.h"
 #include "costd/v1/estimate.pb.h"
 #include "costd/v1/execution.pb.h"
+#include "costd/v1/filing.pb.h"
 #include "costd/v1/inspect.pb.h"
 #include "costd/v1/lookup.pb.h"
+#include "costd/v1/operation.pb.h"
 #include "costd/v1/records.pb.h"
+#include "costd/v1/schedule.pb.h"
 #include "costd/v1/static_table.pb.h"
+#include "costd/v1/upkeep.pb.h"
 
 namespace grpc {
 class Channel;
@@ -41,6 +47,8 @@ struct JobObserver {
 };
 
 // A client of costd.v1.CostService. Calls block, and throw costd::Error. Thread-safe.
+// Calls that are safe to repeat are tried again while the server is unavailable, for a second or
+// two.
 //
 //   Client client("localhost:7470");
 //   v1::MeasureRequest request;
@@ -50,14 +58,16 @@ struct JobObserver {
 class Client {
  public:
   // HOST:PORT or unix:PATH. It connects on the first call.
-  explicit Client(const std::string& address);
-  explicit Client(const std::shared_ptr<grpc::Channel>& channel, std::string address = "");
+  explicit Client(const std::string& address, const ClientOptions& options = {});
+  explicit Client(const std::shared_ptr<grpc::Channel>& channel, std::string address = "",
+                  const ClientOptions& options = {});
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
   ~Client();
 
   // Sends a model (see ModelSource), and those of its weight files that
   // exist and that the server lacks. The result names them all; add dims, inputs and so on.
+  // "@NAME" stands for a registered program, and sends nothing.
   v1::Workload Upload(const std::string& model, Weights weights = Weights::kUpload);
 
   v1::Inspection Inspect(const v1::InspectRequest& request);
@@ -89,12 +99,40 @@ class Client {
   v1::GetStaticRowsResponse GetStaticRows(const v1::GetStaticRowsRequest& request);
   v1::ListStaticTablesResponse ListStaticTables(const v1::ListStaticTablesRequest& request);
 
+  // This and FileResults make a request id up if there is none.
+  v1::Operation SubmitMeasurement(const v1::SubmitMeasurementRequest& request);
+  v1::Operation GetOperation(int64_t id);
+  v1::Operation CancelOperation(int64_t id);
+  v1::ListOperationsResponse ListOperations(const v1::ListOperationsRequest& request);
+  // Returns it once it has ended, well or not. It waits up to a minute for a server that restarts.
+  v1::Operation WatchOperation(int64_t id,
+                               const std::function<void(const v1::Operation&)>& on_change = {});
+
+  v1::GetCpuFactsResponse GetCpuFacts(const v1::GetCpuFactsRequest& request);
+  v1::FileResultsResponse FileResults(const v1::FileResultsRequest& request);
+
+  v1::RegisteredProgram RegisterProgram(const v1::RegisterProgramRequest& request);
+  v1::UnregisterProgramResponse UnregisterProgram(const v1::UnregisterProgramRequest& request);
+  v1::ListProgramsResponse ListPrograms(const v1::ListProgramsRequest& request);
+  v1::QuoteJobsResponse QuoteJobs(const v1::QuoteJobsRequest& request);
+
+  void BackUpStore(const std::function<void(std::string_view chunk)>& write);
+  v1::CheckStoreResponse CheckStore();
+  v1::PruneStoreResponse PruneStore(const v1::PruneStoreRequest& request);
+  v1::PingResponse Ping();
+
   // Ends the calls in flight, and all later ones, with ErrorKind::kCancelled.
   void Cancel();
 
  private:
   class Connection;
+
+  std::string UploadWeightsIfNew(const std::filesystem::path& path);
+
   std::unique_ptr<Connection> connection_;
 };
+
+// Whether it is "@NAME", and no file has that name.
+bool IsRegisteredName(const std::string& model);
 
 }  // namespace costd

@@ -12,16 +12,8 @@ namespace {
 
 constexpr size_t kMostEvidence = 4;
 constexpr size_t kMostDonors = 3;
-constexpr size_t kMostTestRuns = 200;
 // What a busy machine adds.
 constexpr double kDisturbedSigma = 0.3;
-
-// Another target whose records teach this one, and the error that borrowing them adds.
-struct Kin {
-  Target target;
-  Basis basis;
-  double doubt;
-};
 
 std::optional<Kin> KinshipOf(const Target& own, const Target& other) {
   const std::string cpu = CpuOf(own.device);
@@ -58,12 +50,12 @@ std::string ReasonFor(const Kin& kin, const Learner& learner, const std::string&
   return fmt::format("{} from {} on {}", records, from.engine, from.device);
 }
 
-void SetEvidence(std::vector<std::pair<const Example*, double>> weights, KernelEstimate& estimate) {
+void SetEvidence(Learner::Weights weights, KernelEstimate& estimate) {
   std::ranges::stable_sort(weights, std::greater(), [](const auto& entry) { return entry.second; });
   weights.resize(std::min(weights.size(), kMostEvidence));
   estimate.evidence.clear();
   for (const auto& [example, weight] : weights)
-    estimate.evidence.emplace_back(&example->record, weight);
+    estimate.evidence.emplace_back(example->AsRecord(), weight);
 }
 
 double Likeness(const Sheet& a, const Sheet& b, const std::string& dtype) {
@@ -74,23 +66,6 @@ double Likeness(const Sheet& a, const Sheet& b, const std::string& dtype) {
       std::abs(std::log(ridge(a) / ridge(b))) + std::abs(std::log(a.units / b.units));
   return std::exp(-distance) * (a.architecture == b.architecture ? 4 : 1) *
          (a.vendor == b.vendor ? 1 : 0.1);
-}
-
-double SumSigma(const std::vector<Share>& shares) {
-  // How far the errors of two kernels go together.
-  constexpr double kInAGroup = 0.35;
-  constexpr double kAcrossGroups = 0.15;
-  std::map<std::string, double> groups;
-  double all = 0;
-  double variance = 0;
-  for (const Share& share : shares) {
-    const double error = share.time_us * share.sigma;
-    variance += (1 - kInAGroup) * error * error;
-    groups[share.group] += error;
-    all += error;
-  }
-  for (const auto& [group, error] : groups) variance += (kInAGroup - kAcrossGroups) * error * error;
-  return std::sqrt(variance + kAcrossGroups * all * all);
 }
 
 }  // namespace
@@ -108,12 +83,51 @@ const Knowledge& Estimator::About(Target target) const {
     });
     if (newest != library_.targets.end()) target = *newest;
   }
-  const std::scoped_lock lock(mutex_);
-  return knowledge_.try_emplace(target, target, library_, *fits_).first->second;
+  std::unique_lock lock(mutex_);
+  const auto& entry = knowledge_[target];
+  lock.unlock();
+  return *entry.Get([&] { return std::make_shared<const Knowledge>(target, library_, fits_); });
 }
 
-KernelEstimate Estimator::Estimate(const Knowledge& target, const KernelCall& kernel) const {
-  KernelEstimate estimate{.geometry = GeometryOf(kernel)};
+std::vector<Target> Estimator::Inherit(const Estimator& earlier,
+                                       const std::function<bool(const Knowledge&)>& is_same) {
+  std::vector<std::shared_ptr<const Knowledge>> known;
+  {
+    const std::scoped_lock lock(earlier.mutex_);
+    for (const auto& [target, entry] : earlier.knowledge_) {
+      if (const auto* knowledge = entry.Peek()) known.push_back(*knowledge);
+    }
+  }
+  std::vector<Target> changed;
+  for (const std::shared_ptr<const Knowledge>& knowledge : known) {
+    if (is_same(*knowledge)) {
+      knowledge_[knowledge->target()].Get([&] { return knowledge; });
+    } else {
+      changed.push_back(knowledge->target());
+    }
+  }
+  return changed;
+}
+
+// The surest first.
+const std::vector<Kin>& Estimator::KinOf(const Knowledge& target) const {
+  std::unique_lock lock(mutex_);
+  const auto& entry = kin_[&target];
+  lock.unlock();
+  return entry.Get([&] {
+    std::vector<Kin> all;
+    for (const Target& other : library_.targets) {
+      if (std::optional<Kin> kin = KinshipOf(target.target(), other))
+        all.push_back(std::move(*kin));
+    }
+    std::ranges::stable_sort(all, {}, &Kin::doubt);
+    return all;
+  });
+}
+
+KernelEstimate Estimator::Estimate(const Knowledge& target, const KernelCall& kernel,
+                                   Geometry geometry, bool explain) const {
+  KernelEstimate estimate{.geometry = std::move(geometry)};
   estimate.group = GroupOf(estimate.geometry, target.sheet());
   const Features features = FeaturesOf(estimate.geometry, target.sheet(), target.launch_us());
   estimate.arithmetic_us = features.arithmetic_us;
@@ -123,21 +137,23 @@ KernelEstimate Estimator::Estimate(const Knowledge& target, const KernelCall& ke
   if (const Learner* learner = matches.empty() ? nullptr : target.LearnerFor(estimate.group)) {
     std::vector<double> times;
     for (const Example* match : matches) {
-      times.push_back(match->record.time_us);
-      estimate.evidence.emplace_back(&match->record, 1 / static_cast<double>(matches.size()));
+      times.push_back(match->time_us);
+      if (explain)
+        estimate.evidence.emplace_back(match->AsRecord(), 1 / static_cast<double>(matches.size()));
     }
     const Law::Value shape = learner->memory().law.PlainAt(features);
     estimate.time_us = Quantile(times, 0.5);
     estimate.launch_us = estimate.time_us * shape.launch_us / shape.time_us;
-    estimate.sigma = std::hypot(learner->RepeatSigma(*matches[0]),
-                                matches[0]->record.disturbed ? kDisturbedSigma : 0);
+    estimate.sigma =
+        std::hypot(learner->RepeatSigma(features), matches[0]->disturbed ? kDisturbedSigma : 0);
     estimate.basis = Basis::kExact;
     estimate.reason = matches.size() == 1
                           ? "a record of this kernel"
                           : fmt::format("the median of {} records of this kernel", matches.size());
     return estimate;
   }
-  if (BorrowFromKin(target, estimate)) return estimate;
+  const Question question{target, features, explain};
+  if (BorrowFromKin(question, estimate)) return estimate;
   if (!estimate.geometry.known) {
     Fail(
         ErrorKind::kNotFound,
@@ -149,52 +165,49 @@ KernelEstimate Estimator::Estimate(const Knowledge& target, const KernelCall& ke
          "the device '{}' has no sheet, and no records of {} kernels; import one or the other",
          target.target().device, estimate.group);
   }
-  UsePrior(target, estimate);
+  UsePrior(question, estimate);
   return estimate;
 }
 
 // Takes the surest of the target's own learner and those of its kin. What is borrowed is how far
 // the kin's time lies from its own prior.
-bool Estimator::BorrowFromKin(const Knowledge& target, KernelEstimate& estimate) const {
-  std::vector<Kin> all;
-  for (const Target& other : library_.targets) {
-    if (std::optional<Kin> kin = KinshipOf(target.target(), other)) all.push_back(std::move(*kin));
-  }
-  std::ranges::stable_sort(all, {}, &Kin::doubt);
+bool Estimator::BorrowFromKin(const Question& question, KernelEstimate& estimate) const {
+  const Knowledge& target = question.target;
   double best = std::numeric_limits<double>::infinity();
-  for (const Kin& kin : all) {
+  for (const Kin& kin : KinOf(target)) {
     if (kin.doubt >= best) break;
-    const Knowledge& source = About(kin.target);
-    const Learner* learner = source.LearnerFor(estimate.group);
+    const bool own = kin.basis == Basis::kOwnRecords;
+    const Learner* learner = (own ? target : About(kin.target)).LearnerFor(estimate.group);
     if (learner == nullptr) continue;
-    Learner::Prediction prediction = learner->Predict(estimate.geometry);
+    const Features theirs = own ? Features{} : learner->setting().Describe(estimate.geometry);
+    const Features& features = own ? question.features : theirs;
+    const Learner::Prediction prediction = learner->Predict(features);
     const double sigma = std::hypot(prediction.sigma, kin.doubt,
-                                    learner->examples()[0]->record.disturbed ? kDisturbedSigma : 0);
+                                    learner->examples()[0]->disturbed ? kDisturbedSigma : 0);
     if (sigma >= best) continue;
-    const auto prior_at = [&](const Knowledge& where) {
-      return target.PriorFor(estimate.group)
-          .law.PlainAt(FeaturesOf(estimate.geometry, where.sheet(), where.launch_us()));
-    };
-    const Law::Value here = prior_at(target);
-    const Law::Value there = prior_at(source);
     estimate.sigma = best = sigma;
-    estimate.launch_us = prediction.launch_us * here.launch_us / there.launch_us;
-    estimate.time_us = estimate.launch_us + (prediction.time_us - prediction.launch_us) *
-                                                (here.time_us - here.launch_us) /
-                                                (there.time_us - there.launch_us);
+    estimate.time_us = prediction.time_us;
+    estimate.launch_us = prediction.launch_us;
+    if (!own) {
+      const Law& prior = target.PriorFor(estimate.group).law;
+      const Law::Value here = prior.PlainAt(question.features);
+      const Law::Value there = prior.PlainAt(theirs);
+      estimate.launch_us *= here.launch_us / there.launch_us;
+      estimate.time_us = estimate.launch_us + (prediction.time_us - prediction.launch_us) *
+                                                  (here.time_us - here.launch_us) /
+                                                  (there.time_us - there.launch_us);
+    }
     estimate.basis = kin.basis;
     estimate.reason = ReasonFor(kin, *learner, estimate.group);
-    SetEvidence(std::move(prediction.weights), estimate);
+    if (question.explain) SetEvidence(learner->Explain(features), estimate);
   }
   return std::isfinite(best);
 }
 
-void Estimator::UsePrior(const Knowledge& target, KernelEstimate& estimate) const {
+void Estimator::UsePrior(const Question& question, KernelEstimate& estimate) const {
+  const Knowledge& target = question.target;
   const Prior& prior = target.PriorFor(estimate.group);
-  const auto features_on = [&](const Knowledge& where) {
-    return FeaturesOf(estimate.geometry, where.sheet(), where.launch_us());
-  };
-  const Law::Value value = prior.law.At(features_on(target));
+  const Law::Value value = prior.law.At(question.features);
   estimate.time_us = value.time_us;
   estimate.launch_us = value.launch_us;
   estimate.sigma = prior.sigma;
@@ -210,27 +223,34 @@ void Estimator::UsePrior(const Knowledge& target, KernelEstimate& estimate) cons
   if (own) return;
 
   // The most alike GPUs in the store show how this very shape misses the prior.
-  std::vector<std::pair<double, Target>> donors;
-  for (const Target& other : library_.targets) {
-    const std::optional<Sheet> sheet = library_.sheet(other);
-    if (!sheet || sheet->is_cpu) continue;
-    donors.emplace_back(Likeness(target.sheet(), *sheet, estimate.geometry.dtype), other);
-  }
-  std::ranges::sort(donors, std::greater());
+  const auto& gpus = gpus_.Get([&] {
+    std::vector<std::pair<Target, Sheet>> all;
+    for (const Target& other : library_.targets) {
+      if (std::optional<Sheet> sheet = library_.sheet(other); sheet && !sheet->is_cpu)
+        all.emplace_back(other, std::move(*sheet));
+    }
+    return all;
+  });
+  std::vector<std::pair<double, std::reference_wrapper<const Target>>> donors;
+  for (const auto& [other, sheet] : gpus)
+    donors.emplace_back(Likeness(target.sheet(), sheet, estimate.geometry.dtype), other);
+  std::ranges::sort(donors, std::greater(),
+                    [](const auto& donor) { return std::tie(donor.first, donor.second.get()); });
   // The prior counts as a donor that is this alike.
   double weight = 0.5;
   double miss = 0;
   size_t used = 0;
-  std::vector<std::pair<const Example*, double>> weights;
+  Learner::Weights weights;
   for (const auto& [likeness, other] : donors) {
-    const Knowledge& donor = About(other);
-    const Learner* learner = donor.LearnerFor(estimate.group);
+    const Learner* learner = About(other).LearnerFor(estimate.group);
     if (learner == nullptr) continue;
-    const Learner::Prediction prediction = learner->Predict(estimate.geometry);
+    const Features features = learner->setting().Describe(estimate.geometry);
+    const Learner::Prediction prediction = learner->Predict(features);
     const double say = likeness / (1 + std::pow(prediction.sigma / 0.2, 2));
-    miss += say * std::log(prediction.time_us / prior.law.PlainAt(features_on(donor)).time_us);
+    miss += say * std::log(prediction.time_us / prior.law.PlainAt(features).time_us);
     weight += say;
-    for (const auto& [example, share] : prediction.weights)
+    for (const auto& [example, share] :
+         question.explain ? learner->Explain(features) : Learner::Weights())
       weights.emplace_back(example, share * say);
     if (++used == kMostDonors) break;
   }
@@ -242,76 +262,11 @@ void Estimator::UsePrior(const Knowledge& target, KernelEstimate& estimate) cons
   estimate.reason += fmt::format(", and the records of {} in the store", used);
 }
 
-// From the target's own runs, each predicted without its records.
-Spread Estimator::ScaleOfTotals(const Knowledge& target) const {
-  const std::scoped_lock lock(scales_mutex_);
-  if (const auto known = total_scales_.find(target.target()); known != total_scales_.end())
-    return known->second;
-  std::map<uint64_t, std::vector<std::pair<std::string, const Example*>>> runs;
-  for (const auto& [group, examples] : target.groups()) {
-    for (const Example* example : examples) {
-      if (!example->record.run.empty()) runs[example->Fold()].emplace_back(group, example);
-    }
-  }
-  const std::string key = target.CacheKey("totals");
-  if (const std::optional<TotalScale> kept = fits_->FindTotalScale(key);
-      kept && IsAboutAsMany(runs.size(), kept->runs))
-    return total_scales_[target.target()] = kept->scale;
-  // A run's fold is a hash, so the first ones are a fair sample.
-  std::vector<double> ratios;
-  for (auto& [fold, kernels] : runs) {
-    if (runs.size() < 2 || ratios.size() == kMostTestRuns) break;
-    // The few dearest are most of the total.
-    std::ranges::stable_sort(kernels, std::greater(),
-                             [](const auto& each) { return each.second->record.time_us; });
-    kernels.resize(std::min<size_t>(kernels.size(), 12));
-    std::vector<Share> shares;
-    double measured = 0;
-    double predicted = 0;
-    for (const auto& [group, example] : kernels) {
-      const Learner::Prediction prediction =
-          target.LearnerFor(group)->Predict(example->geometry, fold);
-      shares.push_back({.time_us = prediction.time_us, .sigma = prediction.sigma, .group = group});
-      measured += example->record.time_us;
-      predicted += prediction.time_us;
-    }
-    ratios.push_back(std::log(measured / predicted) * predicted / SumSigma(shares));
-  }
-  const Spread scale = SpreadToCover(ratios, 1.3);
-  if (runs.size() >= 2) fits_->Keep(key, TotalScale{scale, runs.size()});
-  return total_scales_[target.target()] = scale;
-}
-
-Spread Estimator::TotalSigma(const Knowledge& target, const std::vector<Share>& shares) const {
-  std::vector<Share> learned;
-  std::map<std::string, double> borrowed;
-  double total = 0;
-  for (const Share& share : shares) {
-    total += share.time_us;
-    if (share.basis <= Basis::kOwnRecords) {
-      learned.push_back(share);
-    } else {
-      // What is borrowed for a group is wrong in one direction, and on a CPU for all groups.
-      borrowed[target.sheet().is_cpu ? "" : share.group] += share.time_us * share.sigma;
-    }
-  }
-  if (total <= 0) return {};
-  double variance = 0;
-  for (const auto& [group, error] : borrowed) variance += error * error;
-  const Spread scale = learned.empty() ? Spread{} : ScaleOfTotals(target);
-  // The law has seen the runs that test it, and they are nearer to each other than to a later one.
-  constexpr double kFlattery = 1.25;
-  const double own = (target.sheet().is_cpu ? kFlattery : 1) * SumSigma(learned);
-  return {std::hypot(scale.below * own, std::sqrt(variance)) / total,
-          std::hypot(scale.above * own, std::sqrt(variance)) / total};
-}
-
 void Estimator::Prepare(const Knowledge& target) const {
   ScaleOfTotals(target);
-  for (const Target& other : library_.targets) {
-    const std::optional<Kin> kin = KinshipOf(target.target(), other);
-    if (!kin || kin->basis > Basis::kOtherThreads) continue;
-    const Knowledge& source = About(other);
+  for (const Kin& kin : KinOf(target)) {
+    if (kin.basis > Basis::kOtherThreads) continue;
+    const Knowledge& source = About(kin.target);
     for (const auto& [group, examples] : source.groups()) source.LearnerFor(group);
   }
 }

@@ -35,8 +35,8 @@ struct KernelEstimate {
   Geometry geometry;
   double arithmetic_us = 0;
   double memory_us = 0;
-  // The records that count most, and their weights. Valid as long as the estimator.
-  std::vector<std::pair<const Record*, double>> evidence;
+  // The records that count most, and their weights, if they were asked for.
+  std::vector<std::pair<Record, double>> evidence;
 };
 
 // The time that one kernel takes in a program, over all its calls.
@@ -45,6 +45,13 @@ struct Share {
   double sigma = 0;
   Basis basis = Basis::kRoofline;
   std::string group;
+};
+
+// Another target whose records teach this one, and the error that borrowing them adds.
+struct Kin {
+  Target target;
+  Basis basis;
+  double doubt;
 };
 
 // Prices kernels from one state of a store. It reads and fits only what is asked for. Thread-safe.
@@ -56,25 +63,44 @@ class Estimator {
   // A target with no version stands for the newest that has records.
   const Knowledge& About(Target target) const;
   // Throws kNotFound where nothing is known of the op or the device.
-  KernelEstimate Estimate(const Knowledge& target, const KernelCall& kernel) const;
+  KernelEstimate Estimate(const Knowledge& target, const KernelCall& kernel,
+                          bool explain = false) const {
+    return Estimate(target, kernel, GeometryOf(kernel), explain);
+  }
+  KernelEstimate Estimate(const Knowledge& target, const KernelCall& kernel, Geometry geometry,
+                          bool explain) const;
   // Of the log of the sum. Errors within a group go together, and a run's own offset touches all.
   Spread TotalSigma(const Knowledge& target, const std::vector<Share>& shares) const;
   // Fits ahead for this target, and for its other versions and thread counts, which it may borrow.
   void Prepare(const Knowledge& target) const;
+  // Takes over what the estimator of an earlier state knew of targets that are still the same.
+  // Returns the others that it knew.
+  std::vector<Target> Inherit(const Estimator& earlier,
+                              const std::function<bool(const Knowledge&)>& is_same);
 
   const std::vector<Target>& targets() const { return library_.targets; }
 
  private:
-  bool BorrowFromKin(const Knowledge& target, KernelEstimate& estimate) const;
-  void UsePrior(const Knowledge& target, KernelEstimate& estimate) const;
+  struct Question {
+    const Knowledge& target;
+    const Features& features;
+    bool explain;
+  };
+
+  const std::vector<Kin>& KinOf(const Knowledge& target) const;
+  bool BorrowFromKin(const Question& question, KernelEstimate& estimate) const;
+  void UsePrior(const Question& question, KernelEstimate& estimate) const;
+  // In totals.cc.
   Spread ScaleOfTotals(const Knowledge& target) const;
 
   Library library_;
   std::shared_ptr<FitCache> fits_;
+  // For the two maps, and never held while their values are made.
   mutable std::mutex mutex_;
-  mutable std::map<Target, Knowledge> knowledge_;
-  mutable std::mutex scales_mutex_;
-  mutable std::map<Target, Spread> total_scales_;
+  mutable std::map<Target, Lazy<std::shared_ptr<const Knowledge>>> knowledge_;
+  mutable std::map<const Knowledge*, Lazy<std::vector<Kin>>> kin_;
+  // Those that have records and a sheet.
+  Lazy<std::vector<std::pair<Target, Sheet>>> gpus_;
 };
 
 // A CPU's fingerprint without its thread count. Empty for any other device.

@@ -1,8 +1,7 @@
 #include "cost/estimator/features.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -13,6 +12,13 @@
 namespace costd {
 namespace {
 
+using Piece = TermName::Piece;
+
+struct Named {
+  Piece name;
+  double size;
+};
+
 constexpr double kMib = 1 << 20;
 constexpr double kUsualClockMhz = 1700;
 
@@ -22,13 +28,13 @@ double Padding(double size, double step) { return std::log(RoundUpTo(size, step)
 // From 1 well below `scale` to 0 well above it. It is bounded, so that a law extrapolates tamely.
 double Below(double size, double scale) { return scale / (scale + size); }
 double SharplyBelow(double size, double scale) { return Below(size * size, scale * scale); }
-double Unaligned(double size, double step) { return std::fmod(size, step) != 0 ? 1 : 0; }
+double Unaligned(double size, double step) { return RoundUpTo(size, step) != size ? 1 : 0; }
 
 // How often 2 divides it, up to `most`.
 double Evenness(double size, int most) {
-  int count = 0;
-  while (count < most && Unaligned(size, 2 << count) == 0) ++count;
-  return count;
+  if (size >= 0x1p63) return most;
+  const auto whole = static_cast<uint64_t>(size);
+  return static_cast<double>(whole) == size ? std::min(std::countr_zero(whole), most) : 0;
 }
 
 bool OnTensorCores(const Geometry& kernel) {
@@ -48,6 +54,8 @@ class Describer {
       : kernel_(kernel), sheet_(sheet), family_(FamilyOn(kernel, sheet)) {}
 
   Features Describe(double launch_us, Load load) && {
+    constexpr size_t kUsualTerms = 96;
+    it_.terms.reserve(kUsualTerms);
     it_.base_us[kLaunch] = launch_us;
     DescribeMemory();
     if (!Multiplies(family_)) {
@@ -64,30 +72,33 @@ class Describer {
       it_.base_us[kLaunch] += std::min(launch_us, kDeviceLaunchUs) * (slowness - 1);
     }
     DescribeTraits();
+    const double busy = std::exp(1.5 * load.busy);
+    const auto is = [](const std::string& name) { return TermName("=", Piece(name)); };
+    const std::array device = {is(sheet_.id), is(sheet_.vendor), is(sheet_.architecture)};
     for (const Part part : {kLaunch, kArithmetic, kMemory, kResult, kLatency}) {
       Add(part, "1", 1, 1);
       if (sheet_.is_cpu) {
         // Real kernels suffer more than one that stays in registers.
-        it_.base_us[part] *= std::exp(1.5 * load.busy);
+        it_.base_us[part] *= busy;
         Add(part, "busy", load.busy, 0.7);
         Add(part, "apart", load.apart, part == kArithmetic ? 0.03 : 0.2);
         continue;
       }
-      Add(part, "=" + sheet_.id, 1, 0.12);
-      Add(part, "=" + sheet_.vendor, 1, 0.1);
-      if (!sheet_.architecture.empty()) Add(part, "=" + sheet_.architecture, 1, 0.08);
+      Add(part, device[0], 1, 0.12);
+      Add(part, device[1], 1, 0.1);
+      if (!sheet_.architecture.empty()) Add(part, device[2], 1, 0.08);
     }
     return std::move(it_);
   }
 
  private:
-  void Add(Part part, std::string name, double value, double spread = 0.3) {
-    if (it_.base_us[part] > 0 && value != 0)
-      it_.terms.push_back({part, std::move(name), value, spread});
+  void Add(Part part, const TermName& name, double value, double spread = 0.3) {
+    if (it_.base_us[part] > 0 && value != 0) it_.terms.push_back({part, name, value, spread});
   }
 
   void Place(std::initializer_list<double> coordinates) {
-    for (const double each : coordinates) it_.coordinates.at(placed_++) = static_cast<float>(each);
+    for (const double each : coordinates)
+      it_.coordinates.at(placed_++) = std::isfinite(each) ? static_cast<float>(each) : 0;
   }
 
   void DescribeMemory() {
@@ -107,17 +118,16 @@ class Describer {
     // Where data lies depends on the op's own size, and on how much else runs before it is used
     // again.
     const double own_caches = sheet_.units * kMib / 2;
-    const auto levels = {std::pair("L2", own_caches),
-                         {"L3/4", sheet_.cache_bytes / 4},
-                         {"L3", sheet_.cache_bytes},
-                         {"4 L3", 4 * sheet_.cache_bytes}};
+    const std::initializer_list<Named> levels = {{"L2", own_caches},
+                                                 {"L3/4", sheet_.cache_bytes / 4},
+                                                 {"L3", sheet_.cache_bytes},
+                                                 {"4 L3", 4 * sheet_.cache_bytes}};
     for (const auto& [level, size] : levels) {
       const double fits = SharplyBelow(footprint, size);
-      Add(kMemory, fmt::format("data in {}", level), (1 - weights) * SharplyBelow(fresh, size),
-          0.5);
-      Add(kMemory, fmt::format("data, all in {}", level), (1 - weights) * fits);
-      Add(kMemory, fmt::format("weights, all in {}", level), weights * fits, 0.5);
-      Add(kLaunch, fmt::format("all in {}", level), fits, 0.5);
+      Add(kMemory, {"data in ", level}, (1 - weights) * SharplyBelow(fresh, size), 0.5);
+      Add(kMemory, {"data, all in ", level}, (1 - weights) * fits);
+      Add(kMemory, {"weights, all in ", level}, weights * fits, 0.5);
+      Add(kLaunch, {"all in ", level}, fits, 0.5);
     }
     Place({std::log(std::clamp(footprint, own_caches / 2, 8 * sheet_.cache_bytes))});
   }
@@ -148,10 +158,11 @@ class Describer {
       if (family_ != Family::kRows || sheet_.is_cpu) continue;
       // A GPU's softmax and norms switch kernels by the length of a row.
       const std::string& op = kernel_.traits.front();
-      const std::string kind = op.find("Softmax") != std::string::npos ? "softmax " : "norm ";
-      Add(part, kind + "<256", Below(kernel_.columns, 256), 0.6);
-      Add(part, kind + ">1024", kernel_.columns > 1024 ? 1 : 0);
-      Add(part, kind + ">1024, <4096", kernel_.columns > 1024 ? Below(kernel_.columns, 2048) : 0,
+      const Piece kind =
+          op.find("Softmax") != std::string::npos ? Piece("softmax ") : Piece("norm ");
+      Add(part, {kind, "<256"}, Below(kernel_.columns, 256), 0.6);
+      Add(part, {kind, ">1024"}, kernel_.columns > 1024 ? 1 : 0);
+      Add(part, {kind, ">1024, <4096"}, kernel_.columns > 1024 ? Below(kernel_.columns, 2048) : 0,
           0.6);
     }
     if (sheet_.is_cpu) UseThreads(elements < 16384 ? 1 : sheet_.units);
@@ -166,13 +177,13 @@ class Describer {
   void DescribeProduct(double slowdown) {
     it_.arithmetic_us = 2 * kernel_.macs / sheet_.FlopsPerUs(kernel_.dtype);
     it_.base_us[kArithmetic] = std::max(it_.arithmetic_us, 1e-9) * kernel_.visible * slowdown;
+    const std::initializer_list<Named> sizes = {
+        {"rows", kernel_.rows}, {"columns", kernel_.columns}, {"depth", kernel_.depth}};
     for (const Part part : {kArithmetic, kMemory}) {
-      for (const auto& [name, size] : {std::pair("rows", kernel_.rows),
-                                       {"columns", kernel_.columns},
-                                       {"depth", kernel_.depth}}) {
-        Add(part, std::string(name) + "<32", Below(size, 32));
-        Add(part, std::string(name) + "<512", Below(size, 512));
-        Add(part, std::string("odd ") + name, Unaligned(size, 4), 0.1);
+      for (const auto& [name, size] : sizes) {
+        Add(part, {name, "<32"}, Below(size, 32));
+        Add(part, {name, "<512"}, Below(size, 512));
+        Add(part, {"odd ", name}, Unaligned(size, 4), 0.1);
       }
       if (kernel_.stride > 1) Add(part, "strided", 1);
       if (kernel_.taps > 1) Add(part, "narrow", Below(kernel_.width, 8));
@@ -185,7 +196,7 @@ class Describer {
   }
 
   void DescribeCpuProduct() {
-    const auto has = [&](const char* trait) {
+    const auto has = [&](std::string_view trait) {
       return std::ranges::count(kernel_.traits, trait) > 0;
     };
     const double square = has("winograd4") ? 4 : has("winograd2") ? 2 : 1;
@@ -327,17 +338,18 @@ class Describer {
 
   void DescribeTraits() {
     for (const std::string& trait : kernel_.traits) {
+      const TermName name(":", Piece(trait));
       const bool tail = trait.starts_with('+') || trait == "bias";
       if (!tail || !Multiplies(family_)) {
-        Add(kArithmetic, ":" + trait, 1,
+        Add(kArithmetic, name, 1,
             !Multiplies(family_)                                 ? 0.7
             : sheet_.is_cpu || !trait.starts_with("transposed ") ? 0.25
                                                                  : 0.08);
-        Add(kMemory, ":" + trait, 1, 0.2);
-        Add(kLaunch, ":" + trait, 1, sheet_.is_cpu ? 0.7 : 0.2);
-        Add(kLatency, ":" + trait, 1, 0.7);
+        Add(kMemory, name, 1, 0.2);
+        Add(kLaunch, name, 1, sheet_.is_cpu ? 0.7 : 0.2);
+        Add(kLatency, name, 1, 0.7);
       }
-      Add(kResult, ":" + trait, 1, sheet_.is_cpu ? 0.7 : 0.2);
+      Add(kResult, name, 1, sheet_.is_cpu ? 0.7 : 0.2);
     }
     // A GPU's products are alike, whatever their tails and layouts.
     const bool alike = !sheet_.is_cpu && family_ < Family::kConvolutionGradient;

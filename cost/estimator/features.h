@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cost/estimator/term_name.h"
 #include "cost/records/geometry.h"
 #include "cost/records/sheet.h"
 
@@ -17,7 +18,7 @@ inline constexpr size_t kPartCount = 5;
 // A part takes its base time, times exp(coefficient * value) for each of its terms.
 struct Term {
   Part part;
-  std::string name;
+  TermName name;
   double value;
   // How far its coefficient is expected to lie from 0.
   double spread;
@@ -25,7 +26,8 @@ struct Term {
 
 inline constexpr size_t kCoordinateCount = 16;
 
-// A kernel on one device, as the estimator sees it.
+// A kernel on one device, as the estimator sees it. Its terms' names refer to the kernel's traits
+// and to the sheet.
 struct Features {
   // At the device's full speed, with its tiles and waves.
   std::array<double, kPartCount> base_us{};

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/lazy.h"
 #include "cost/estimator/fit_cache.h"
 #include "cost/estimator/priors.h"
 
@@ -17,7 +18,7 @@ struct Library {
   // Those that have records, the one with the newest first.
   std::vector<Target> targets;
   // Newest first.
-  std::function<std::vector<Record>(const Target&)> records;
+  std::function<void(const Target&, const RecordSink&)> records;
   // Absent for a device that has none.
   std::function<std::optional<Sheet>(const Target&)> sheet;
   std::function<const Priors&()> priors;
@@ -34,13 +35,15 @@ struct Prior {
 // All that is known of one target. Its learners are fitted when first asked for. Thread-safe.
 class Knowledge {
  public:
-  Knowledge(Target target, const Library& library, FitCache& fits);
+  Knowledge(const Target& target, const Library& library, std::shared_ptr<FitCache> fits);
 
   const Target& target() const { return target_; }
   const Sheet& sheet() const { return sheet_; }
   bool has_sheet() const { return has_sheet_; }
   double launch_us() const { return launch_us_; }
-  const std::map<std::string, std::vector<const Example*>>& groups() const { return groups_; }
+  const Examples::Groups& groups() const { return examples_.groups(); }
+  // For the estimator to fill in.
+  const Lazy<Spread>& total_scale() const { return total_scale_; }
 
   // The records of just this kernel, newest first.
   std::vector<const Example*> Matches(const KernelCall& kernel) const;
@@ -52,21 +55,21 @@ class Knowledge {
   const Learner* LearnerFor(const std::string& group) const;
 
  private:
-  void ReadRecords();
+  Knowledge(Target target, const std::optional<Sheet>& sheet, const Library& library,
+            std::shared_ptr<FitCache> fits);
   Prior FindPrior(const std::string& group) const;
 
   Target target_;
-  const Library& library_;
-  FitCache& fits_;
+  std::function<const Priors&()> all_priors_;
+  std::shared_ptr<FitCache> fits_;
   Sheet sheet_;
-  bool has_sheet_ = false;
-  double launch_us_ = 0;
-  std::vector<Example> examples_;
-  ankerl::unordered_dense::map<std::string, std::vector<const Example*>> by_key_;
-  std::map<std::string, std::vector<const Example*>> groups_;
-  mutable std::recursive_mutex mutex_;
+  bool has_sheet_;
+  double launch_us_;
+  Examples examples_;
+  std::map<std::string, Lazy<Learner>> learners_;
+  Lazy<Spread> total_scale_;
+  mutable std::mutex priors_mutex_;
   mutable std::map<std::string, Prior> priors_;
-  mutable std::map<std::string, Learner> learners_;
 };
 
 }  // namespace costd

@@ -15,9 +15,19 @@ constexpr int kMostRounds = 25;
 // So that a file full of distinct names cannot make a fit slow.
 constexpr size_t kMostCoefficients = 400;
 
+uint64_t KeyOf(size_t part, const TermName& name) { return name.hash() * kPartCount + part; }
+
+// The C library's takes ten times as long for the powers that are usual here.
+double Power(double base, double power) {
+  if (power == 2) return base * base;
+  if (power == 4) return base * base * base * base;
+  if (power == 0.5) return std::sqrt(base);
+  return power == 0.25 ? std::sqrt(std::sqrt(base)) : std::pow(base, power);
+}
+
 double Overlap(const Parts& parts, double power) {
   const auto [less, more] = std::minmax(parts[kArithmetic], parts[kMemory]);
-  return more * std::pow(1 + std::pow(less / more, power), 1 / power);
+  return more * Power(1 + Power(less / more, power), 1 / power);
 }
 
 double Total(const Parts& parts, double power) {
@@ -29,7 +39,7 @@ Parts Shares(Parts parts, double power) {
   const double total = Total(parts, power);
   const double overlap = Overlap(parts, power);
   for (const Part part : {kArithmetic, kMemory})
-    parts[part] = overlap * std::pow(parts[part] / overlap, power);
+    parts[part] = overlap * Power(parts[part] / overlap, power);
   for (double& part : parts) part /= total;
   return parts;
 }
@@ -128,12 +138,27 @@ struct Problem {
 
 }  // namespace
 
+Law::Law(Coefficients coefficients, Doubt doubt)
+    : coefficients_(std::move(coefficients)), doubt_(std::move(doubt)) {
+  for (size_t part = 0; part < kPartCount; ++part) {
+    const auto slot = [&](const std::string& name) -> Slot& {
+      return slots_[KeyOf(part, {TermName::Piece(name), ""})];
+    };
+    for (const auto& [name, value] : coefficients_[part]) slot(name).coefficient = value;
+    for (const auto& [name, index] : doubt_.indices[part]) slot(name).index = index;
+    fitted_ += doubt_.indices[part].size();
+  }
+}
+
+const Law::Slot* Law::SlotOf(const Term& term) const {
+  const auto entry = slots_.find(KeyOf(term.part, term.name));
+  return entry == slots_.end() ? nullptr : &entry->second;
+}
+
 Parts Law::PartsAt(const Features& features) const {
   Parts exponents{};
   for (const Term& term : features.terms) {
-    const auto& known = coefficients_[term.part];
-    if (const auto entry = known.find(term.name); entry != known.end())
-      exponents[term.part] += entry->second * term.value;
+    if (const Slot* slot = SlotOf(term)) exponents[term.part] += slot->coefficient * term.value;
   }
   return Scaled(features.base_us, exponents);
 }
@@ -144,40 +169,56 @@ Law::Value Law::PlainAt(const Features& features) const {
 }
 
 Law::Value Law::At(const Features& features) const {
-  const Parts parts = PartsAt(features);
+  struct Slope {
+    Part part;
+    int index;
+    double value;
+  };
+  std::vector<Slope> slopes(features.terms.size());
+  size_t count = 0;
+  Parts exponents{};
+  Parts unmet{};
+  for (const Term& term : features.terms) {
+    const Slot* slot = SlotOf(term);
+    if (slot == nullptr) {
+      unmet[term.part] += std::pow(term.value * term.spread, 2);
+      continue;
+    }
+    exponents[term.part] += slot->coefficient * term.value;
+    if (slot->index >= 0) slopes[count++] = {term.part, slot->index, term.value};
+  }
+  const Parts parts = Scaled(features.base_us, exponents);
   const Parts shares = Shares(parts, features.overlap);
   Value value{.time_us = Total(parts, features.overlap), .launch_us = parts[kLaunch]};
-  std::vector<std::pair<size_t, double>> slopes;
-  for (const Term& term : features.terms) {
-    const double slope = shares[term.part] * term.value;
-    if (const auto index = doubt_.indices[term.part].find(term.name);
-        index != doubt_.indices[term.part].end()) {
-      slopes.emplace_back(index->second, slope);
-    } else if (!coefficients_[term.part].contains(term.name)) {
-      value.variance += std::pow(slope * term.spread, 2);
-    }
-  }
-  size_t fitted = 0;
-  for (const auto& part : doubt_.indices) fitted += part.size();
-  for (const auto& [row, row_slope] : slopes) {
-    for (const auto& [column, slope] : slopes)
-      value.variance += row_slope * doubt_.covariance[row * fitted + column] * slope;
+  for (size_t part = 0; part < kPartCount; ++part)
+    value.variance += shares[part] * shares[part] * unmet[part];
+  // The matrix is symmetric, so half of it will do.
+  for (size_t i = 0; i < count; ++i) {
+    const double slope = slopes[i].value *= shares[slopes[i].part];
+    const double* row = &doubt_.covariance[slopes[i].index * fitted_];
+    double sum = row[slopes[i].index] * slope / 2;
+    for (size_t j = 0; j < i; ++j) sum += row[slopes[j].index] * slopes[j].value;
+    value.variance += 2 * slope * sum;
   }
   return value;
 }
 
 Law Law::Fit(const std::vector<Observation>& observations, const Law& prior, double looseness) {
-  Law law(prior.coefficients_);
+  Doubt doubt;
+  ankerl::unordered_dense::map<uint64_t, int> indices;
   Problem problem;
   std::vector<double> stiffness;
   for (const auto& [features, time_us, noise] : observations) {
     Problem::Row& row = problem.rows.emplace_back(Problem::Row{
         prior.PartsAt(features), {}, time_us, noise * kTypicalError, features.overlap});
     for (const Term& term : features.terms) {
-      auto& indices = law.doubt_.indices[term.part];
-      if (stiffness.size() >= kMostCoefficients && !indices.contains(term.name)) continue;
-      const auto [entry, is_new] = indices.try_emplace(term.name, stiffness.size());
-      if (is_new) stiffness.push_back(std::pow(looseness * term.spread, -2));
+      const uint64_t key = KeyOf(term.part, term.name);
+      if (stiffness.size() >= kMostCoefficients && !indices.contains(key)) continue;
+      const auto [entry, is_new] = indices.try_emplace(key, stiffness.size());
+      if (is_new) {
+        doubt.indices[term.part].emplace(term.name.Text(), entry->second);
+        stiffness.push_back(std::pow(looseness * term.spread, -2));
+      }
       const auto same = std::ranges::find(row.entries, entry->second, &Problem::Entry::index);
       if (same != row.entries.end()) {
         same->value += term.value;
@@ -190,14 +231,14 @@ Law Law::Fit(const std::vector<Observation>& observations, const Law& prior, dou
   const auto count = std::ssize(stiffness);
   problem.stiffness = Eigen::Map<Eigen::VectorXd>(stiffness.data(), count);
   const Eigen::VectorXd shift = problem.Solve();
+  Coefficients coefficients = prior.coefficients_;
   for (size_t part = 0; part < kPartCount; ++part) {
-    for (const auto& [name, index] : law.doubt_.indices[part])
-      law.coefficients_[part][name] += shift[index];
+    for (const auto& [name, index] : doubt.indices[part]) coefficients[part][name] += shift[index];
   }
   const Eigen::MatrixXd covariance = problem.curvature.selfadjointView<Eigen::Upper>().llt().solve(
       Eigen::MatrixXd::Identity(count, count));
-  law.doubt_.covariance.assign(covariance.data(), covariance.data() + covariance.size());
-  return law;
+  doubt.covariance.assign(covariance.data(), covariance.data() + covariance.size());
+  return Law(std::move(coefficients), std::move(doubt));
 }
 
 }  // namespace costd

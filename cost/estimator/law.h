@@ -37,8 +37,7 @@ class Law {
   };
 
   Law() = default;
-  explicit Law(Coefficients coefficients, Doubt doubt = {})
-      : coefficients_(std::move(coefficients)), doubt_(std::move(doubt)) {}
+  explicit Law(Coefficients coefficients, Doubt doubt = {});
 
   // The likeliest law, if coefficients lie about `looseness` times their spread from the prior's.
   // It minimises log errors, and heeds outliers little.
@@ -51,10 +50,21 @@ class Law {
   const Doubt& doubt() const { return doubt_; }
 
  private:
+  struct Slot {
+    double coefficient = 0;
+    // In the doubt's matrix, or -1.
+    int index = -1;
+  };
+
+  // Null for a term that the law has not met.
+  const Slot* SlotOf(const Term& term) const;
   std::array<double, kPartCount> PartsAt(const Features& features) const;
 
   Coefficients coefficients_;
   Doubt doubt_;
+  // The same, by a term's part and hash.
+  ankerl::unordered_dense::map<uint64_t, Slot> slots_;
+  size_t fitted_ = 0;
 };
 
 }  // namespace costd

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 
 #include "base/hash.h"
 #include "cost/estimator/coverage.h"
@@ -13,7 +14,7 @@ namespace {
 constexpr size_t kMostForTheLaw = 2500;
 constexpr size_t kMostForTheScale = 600;
 // No stored run has this number, so a guess allows for a new run's own offset.
-constexpr uint64_t kNewRun = 1;
+constexpr uint32_t kNewRun = 1;
 
 // An odd step, so that a regular grid of records is sampled evenly.
 size_t StepFor(size_t count, size_t most) { return ((count + most - 1) / most) | 1U; }
@@ -25,46 +26,44 @@ double NoiseUnder(const Load& load) {
 
 }  // namespace
 
-uint64_t Example::Fold() const {
-  return SeedFrom(record.run.empty() ? geometry.shape_class : record.run);
-}
-
 Learner::Learner(std::vector<const Example*> examples, Setting setting,
                  const std::optional<Memory>& earlier)
     : examples_(std::move(examples)), setting_(std::move(setting)) {
-  has_runs_ =
-      std::ranges::any_of(examples_, [](const Example* each) { return !each->record.run.empty(); });
+  has_runs_ = std::ranges::any_of(examples_, &Example::has_run);
   const bool remembers = earlier && IsAboutAsMany(examples_.size(), earlier->examples);
   if (remembers) memory_ = *earlier;
   FitLaw();
   std::vector<Neighbours::Point> points;
+  points.reserve(examples_.size());
   for (const Example* example : examples_) {
-    const Features features = setting_.Describe(example->geometry, example->load);
+    const Geometry kernel = example->Describe();
+    const Features features = setting_.Describe(kernel, example->load);
     const Law::Value value = memory_.law.PlainAt(features);
     Neighbours::Point& point = points.emplace_back(PointOf(features, value));
-    point.fold = example->Fold();
+    point.fold = example->fold;
     point.unrest = static_cast<float>(std::pow(NoiseUnder(example->load), 2));
-    point.run = example->record.run.empty() ? 0 : point.fold;
+    point.run = example->has_run() ? std::max(point.fold, kNewRun + 1) : 0;
     // One wild record must not drag its neighbours far.
-    point.miss = static_cast<float>(
-        std::clamp(std::log(example->record.time_us / value.time_us), -2.0, 2.0));
+    point.miss =
+        static_cast<float>(std::clamp(std::log(example->time_us / value.time_us), -2.0, 2.0));
   }
-  neighbours_ = Neighbours(std::move(points));
-  if (remembers) {
-    neighbours_.set_tuning(memory_.tuning);
-    return;
-  }
-  neighbours_.Tune();
+  neighbours_ = Neighbours(points, remembers ? std::optional(memory_.tuning) : std::nullopt);
+  if (remembers) return;
   memory_.tuning = neighbours_.tuning();
   memory_.examples = examples_.size();
   FitScale();
 }
 
 void Learner::FitLaw() {
+  // The features refer to them.
+  std::deque<Geometry> kernels;
   std::vector<Observation> observations;
-  for (size_t i = 0; i < examples_.size(); i += StepFor(examples_.size(), kMostForTheLaw))
-    observations.push_back({setting_.Describe(examples_[i]->geometry, examples_[i]->load),
-                            examples_[i]->record.time_us, NoiseUnder(examples_[i]->load)});
+  for (size_t i = 0; i < examples_.size(); i += StepFor(examples_.size(), kMostForTheLaw)) {
+    const Example& example = *examples_[i];
+    observations.push_back(
+        {setting_.Describe(kernels.emplace_back(example.Describe()), example.load), example.time_us,
+         NoiseUnder(example.load)});
+  }
   ContentHasher hasher;
   for (const auto& [features, time_us, noise] : observations) {
     std::array facts = {time_us, setting_.prior.PlainAt(features).time_us,
@@ -81,11 +80,10 @@ void Learner::FitScale() {
   constexpr double kFewRecords = 30;
   std::vector<double> ratios;
   for (size_t i = 0; i < examples_.size(); i += StepFor(examples_.size(), kMostForTheScale)) {
-    const Neighbours::Point& point = neighbours_.points()[i];
-    const Neighbours::Guess guess = neighbours_.At(point, neighbours_.OmissionFor(i));
+    const Neighbours::Guess guess = neighbours_.HeldOut(i);
     // In the usual state, as no estimate knows the load to come.
-    const Law::Value value = memory_.law.At(setting_.Describe(examples_[i]->geometry));
-    const double miss = std::log(examples_[i]->record.time_us / value.time_us);
+    const Law::Value value = memory_.law.At(setting_.Describe(examples_[i]->Describe()));
+    const double miss = std::log(examples_[i]->time_us / value.time_us);
     ratios.push_back((miss - guess.miss) / std::sqrt(guess.variance + value.variance));
   }
   const double trust = 1 - kFewRecords / (kFewRecords + static_cast<double>(examples_.size()));
@@ -93,33 +91,33 @@ void Learner::FitScale() {
 }
 
 Neighbours::Point Learner::PointOf(const Features& features, const Law::Value& value) const {
-  return {.coordinates = features.coordinates,
-          .traits = features.traits,
-          .run = has_runs_ ? kNewRun : 0,
-          .brevity = static_cast<float>(value.launch_us / value.time_us)};
+  return {{.coordinates = features.coordinates, .traits = static_cast<uint32_t>(features.traits)},
+          {.run = has_runs_ ? kNewRun : 0,
+           .brevity = static_cast<float>(value.launch_us / value.time_us)}};
 }
 
-Learner::Prediction Learner::Predict(const Geometry& kernel,
-                                     std::optional<uint64_t> held_out) const {
-  const Features features = setting_.Describe(kernel);
-  const Law::Value value = memory_.law.At(features);
-  Neighbours::Point point = PointOf(features, value);
+Learner::Prediction Learner::Predict(const Features& kernel,
+                                     std::optional<uint32_t> held_out) const {
+  const Law::Value value = memory_.law.At(kernel);
+  Neighbours::Point point = PointOf(kernel, value);
   point.fold = held_out.value_or(0);
-  const Neighbours::Guess guess =
-      neighbours_.At(point, held_out ? Neighbours::Omit::kItsFold : Neighbours::Omit::kNothing);
-  Prediction prediction{.time_us = value.time_us * std::exp(guess.miss),
-                        .launch_us = value.launch_us * std::exp(guess.miss),
-                        .sigma = memory_.scale * std::sqrt(guess.variance + value.variance)};
-  for (const auto& [index, weight] : guess.weights)
-    prediction.weights.emplace_back(examples_[index], weight);
-  return prediction;
+  const Neighbours::Guess guess = neighbours_.At(point, held_out.has_value());
+  const double factor = std::exp(guess.miss);
+  return {.time_us = value.time_us * factor,
+          .launch_us = value.launch_us * factor,
+          .sigma = memory_.scale * std::sqrt(guess.variance + value.variance)};
 }
 
-double Learner::RepeatSigma(const Example& example) const {
+Learner::Weights Learner::Explain(const Features& kernel) const {
+  const Neighbours::Guess guess = neighbours_.Explain(PointOf(kernel, memory_.law.PlainAt(kernel)));
+  Weights weights;
+  for (const auto& [index, weight] : guess.weights) weights.emplace_back(examples_[index], weight);
+  return weights;
+}
+
+double Learner::RepeatSigma(const Features& kernel) const {
   constexpr double kLeastSigma = 0.015;
-  const Features features = setting_.Describe(example.geometry);
-  const double variance =
-      neighbours_.RepeatVariance(PointOf(features, memory_.law.PlainAt(features)));
+  const double variance = neighbours_.RepeatVariance(PointOf(kernel, memory_.law.PlainAt(kernel)));
   return std::max(memory_.scale * std::sqrt(variance), kLeastSigma);
 }
 

@@ -3,20 +3,11 @@
 #include <optional>
 #include <vector>
 
+#include "cost/estimator/examples.h"
 #include "cost/estimator/law.h"
 #include "cost/estimator/neighbours.h"
 
 namespace costd {
-
-// A record, with its kernel read.
-struct Example {
-  Record record;
-  Geometry geometry;
-  Load load;
-
-  // What is held out together.
-  uint64_t Fold() const;
-};
 
 // Where kernels run, and what is known of them there before any record.
 struct Setting {
@@ -38,12 +29,13 @@ inline bool IsAboutAsMany(size_t now, size_t then) { return now >= then && 4 * n
 // to them all, corrected by the nearest. Immutable.
 class Learner {
  public:
+  using Weights = std::vector<std::pair<const Example*, double>>;
+
   struct Prediction {
     double time_us = 0;
     double launch_us = 0;
     // Of its log.
     double sigma = 0;
-    std::vector<std::pair<const Example*, double>> weights;
   };
 
   // The slow part of a fit, which holds until there are many more records.
@@ -61,9 +53,13 @@ class Learner {
           const std::optional<Memory>& earlier = {});
 
   // With `held_out`, the neighbours in that fold do not count.
-  Prediction Predict(const Geometry& kernel, std::optional<uint64_t> held_out = {}) const;
+  Prediction Predict(const Features& kernel, std::optional<uint32_t> held_out = {}) const;
+  // How much each of the nearest records counts in that.
+  Weights Explain(const Features& kernel) const;
   // Between a record and a fresh timing of its kernel.
-  double RepeatSigma(const Example& example) const;
+  double RepeatSigma(const Features& kernel) const;
+
+  const Setting& setting() const { return setting_; }
 
   const std::vector<const Example*>& examples() const { return examples_; }
   const Memory& memory() const { return memory_; }
@@ -77,7 +73,7 @@ class Learner {
   Setting setting_;
   bool has_runs_ = false;
   Memory memory_;
-  Neighbours neighbours_{{}};
+  Neighbours neighbours_;
 };
 
 }  // namespace costd

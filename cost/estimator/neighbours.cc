@@ -3,13 +3,13 @@
 #include <Eigen/Cholesky>
 #include <algorithm>
 #include <cmath>
-#include <queue>
 #include <random>
+
+#include "cost/estimator/local_process.h"
 
 namespace costd {
 namespace {
 
-constexpr size_t kNeighbours = 40;
 constexpr size_t kTraits = kCoordinateCount;
 constexpr size_t kSmooth = kTraits + 1;
 constexpr size_t kRun = kTraits + 2;
@@ -28,11 +28,6 @@ Tuning UsualTuning() {
   tuning[kNoise] = 2 * std::log(0.025);
   tuning[kBriefNoise] = 2 * std::log(0.1);
   return tuning;
-}
-
-Tuning Exponentials(Tuning values) {
-  for (double& value : values) value = std::exp(value);
-  return values;
 }
 
 // What each coordinate, and the traits, add to the squared distance.
@@ -54,50 +49,83 @@ double Distance(const std::array<double, kTraits + 1>& gaps) {
 
 }  // namespace
 
-Neighbours::Neighbours(std::vector<Point> points)
-    : points_(std::move(points)), tuning_(UsualTuning()) {
-  for (size_t i = 0; i < kCoordinateCount; ++i) {
-    for (const Point& point : points_) columns_.push_back(point.coordinates[i]);
+Neighbours::Neighbours(const std::vector<Point>& points, const std::optional<Tuning>& tuning)
+    : readings_(points.begin(), points.end()) {
+  constexpr size_t kFewestToTune = 30;
+  const std::vector<Site> sites(points.begin(), points.end());
+  SetTuning(tuning.value_or(UsualTuning()));
+  index_ = PointIndex(sites, metric_);
+  if (tuning || points.size() < kFewestToTune) return;
+  Tune();
+  index_ = PointIndex(sites, metric_);
+}
+
+void Neighbours::SetTuning(const Tuning& tuning) {
+  tuning_ = tuning;
+  for (size_t i = 0; i < tuning.size(); ++i) scales_[i] = std::exp(tuning[i]);
+  for (size_t i = 0; i < metric_.size(); ++i) {
+    metric_[i] = static_cast<float>(scales_[i]);
+    stretch_[i] = std::sqrt(metric_[i]);
   }
 }
 
-Neighbours::Omit Neighbours::OmissionFor(size_t index) const {
-  return points_[index].run != 0 || index % 2 == 0 ? Omit::kItsFold : Omit::kItself;
+Neighbours::Guess Neighbours::At(const Point& point, bool skips_its_fold) const {
+  return SolveQuickly(point, index_.Nearest({point, metric_, skips_its_fold}));
+}
+
+Neighbours::Guess Neighbours::Explain(const Point& point) const {
+  return Solve(point, index_.Nearest({point, metric_}), nullptr);
+}
+
+Neighbours::Guess Neighbours::HeldOut(size_t index) const {
+  return SolveQuickly(PointAt(index), NearestToHeldOut(index));
+}
+
+// As in real use, a run is always new, and a shape class half of the time.
+PointIndex::Found Neighbours::NearestToHeldOut(size_t index) const {
+  return index_.Nearest({index_.SiteOf(index), metric_, readings_[index].run != 0 || index % 2 == 0,
+                         static_cast<uint32_t>(index)});
 }
 
 double Neighbours::RepeatVariance(const Point& point) const {
-  const Tuning scales = Exponentials(tuning_);
-  return 2 * (scales[kNoise] + point.brevity * scales[kBriefNoise] +
-              (point.run != 0 ? scales[kRun] : 0));
+  return 2 * (scales_[kNoise] + point.brevity * scales_[kBriefNoise] +
+              (point.run != 0 ? scales_[kRun] : 0));
 }
 
-std::vector<size_t> Neighbours::Nearest(const Point& point, const Tuning& scales, Omit omit) const {
-  const auto count = std::ssize(points_);
-  const Eigen::Map<const Eigen::ArrayXXf> columns(columns_.data(), count, kCoordinateCount);
-  Eigen::ArrayXf distances = Eigen::ArrayXf::Zero(count);
-  for (int i = 0; std::cmp_less(i, kCoordinateCount); ++i)
-    distances += (columns.col(i) - point.coordinates[i]).square() * static_cast<float>(scales[i]);
-  std::priority_queue<std::pair<float, size_t>> nearest;
-  for (int64_t index = 0; index < count; ++index) {
-    if (nearest.size() == kNeighbours && distances[index] >= nearest.top().first) continue;
-    const Point& other = points_[index];
-    if (omit == Omit::kItsFold ? other.fold == point.fold : &other == &point) continue;
-    nearest.emplace(
-        distances[index] + (other.traits != point.traits ? static_cast<float>(scales[kTraits]) : 0),
-        index);
-    if (nearest.size() > kNeighbours) nearest.pop();
+Neighbours::Guess Neighbours::SolveQuickly(const Point& point,
+                                           const PointIndex::Found& near) const {
+  LocalProcess process{.neighbours = near.count,
+                       .traits_weight = metric_[kTraits],
+                       .smooth_variance = static_cast<float>(scales_[kSmooth])};
+  const auto place = [&](size_t row, const Site& site, const Reading& reading, double unrest) {
+    for (size_t i = 0; i < kCoordinateCount; ++i)
+      process.coordinates[i][row] = site.coordinates[i] * stretch_[i];
+    process.traits[row] = site.traits;
+    process.runs[row] = reading.run;
+    process.run_variances[row] = static_cast<float>(reading.run != 0 ? unrest * scales_[kRun] : 0);
+    process.noise_variances[row] =
+        static_cast<float>(unrest * (scales_[kNoise] + reading.brevity * scales_[kBriefNoise]));
+    process.values[row] = reading.miss;
+  };
+  for (size_t row = 0; row < near.count; ++row) {
+    const Reading& reading = readings_[near.ids[row]];
+    place(row, index_.SiteOf(near.ids[row]), reading, reading.unrest);
   }
-  std::vector<size_t> indices;
-  for (; !nearest.empty(); nearest.pop()) indices.push_back(nearest.top().second);
-  return indices;
+  constexpr size_t kOwn = LocalProcess::kOwnRow;
+  place(kOwn, point, point, 1);
+  const auto [mean, explained] = process.Solve();
+  return {mean, std::max(scales_[kSmooth] + process.run_variances[kOwn] - explained, 0.0) +
+                    process.noise_variances[kOwn]};
 }
 
-Neighbours::Guess Neighbours::Solve(const Point& point, Omit omit, Tuning* gradient) const {
-  const Tuning scales = Exponentials(tuning_);
-  const std::vector<size_t> near = Nearest(point, scales, omit);
+Neighbours::Guess Neighbours::Solve(const Point& point, const PointIndex::Found& near,
+                                    Tuning* gradient) const {
+  const Tuning& scales = scales_;
+  const auto count = static_cast<int64_t>(near.count);
+  std::vector<Point> points;
+  for (int64_t i = 0; i < count; ++i) points.push_back(PointAt(near.ids[i]));
   // The point itself comes last.
-  const auto count = std::ssize(near);
-  const auto at = [&](int64_t i) -> const Point& { return i < count ? points_[near[i]] : point; };
+  const auto at = [&](int64_t i) -> const Point& { return i < count ? points[i] : point; };
   const auto unrest = [&](int64_t i) {
     return i < count || gradient != nullptr ? at(i).unrest : 1;
   };
@@ -119,7 +147,7 @@ Neighbours::Guess Neighbours::Solve(const Point& point, Omit omit, Tuning* gradi
   const Eigen::VectorXd weights = factors.solve(toward);
   Guess guess{.miss = weights.dot(misses),
               .variance = covariance(count, count) - weights.dot(toward)};
-  for (int64_t i = 0; i < count; ++i) guess.weights.emplace_back(near[i], weights[i]);
+  for (int64_t i = 0; i < count; ++i) guess.weights.emplace_back(near.ids[i], weights[i]);
   if (gradient == nullptr) return guess;
 
   // The loss is that of Student's distribution with 4 degrees of freedom. With v = (-weights, 1)
@@ -151,29 +179,28 @@ Neighbours::Guess Neighbours::Solve(const Point& point, Omit omit, Tuning* gradi
 
 // Adam, on a few points at a time. The fewer there are, the more the usual tuning holds.
 void Neighbours::Tune() {
-  constexpr size_t kFewestPoints = 30;
   constexpr int kPointsInAStep = 4;
-  if (points_.size() < kFewestPoints) return;
   const Tuning usual = UsualTuning();
-  const int steps = std::clamp(static_cast<int>(points_.size() / 8), 40, 500);
+  const int steps = std::clamp(static_cast<int>(readings_.size() / 8), 40, 500);
   std::mt19937_64 random(1);
   Tuning speed{};
   Tuning size{};
   for (int step = 1; step <= steps; ++step) {
     Tuning gradient{};
     for (int i = 0; i < kPointsInAStep; ++i) {
-      const size_t index = random() % points_.size();
-      Solve(points_[index], OmissionFor(index), &gradient);
+      const size_t index = random() % readings_.size();
+      Solve(PointAt(index), NearestToHeldOut(index), &gradient);
     }
     const double rate = 0.25 * (1.02 - static_cast<double>(step) / steps);
     for (size_t k = 0; k < tuning_.size(); ++k) {
       const double slope = gradient[k] / kPointsInAStep +
-                           (tuning_[k] - usual[k]) / static_cast<double>(points_.size());
+                           (tuning_[k] - usual[k]) / static_cast<double>(readings_.size());
       speed[k] = std::lerp(slope, speed[k], 0.8);
       size[k] = std::lerp(slope * slope, size[k], 0.98);
       tuning_[k] -= rate * speed[k] / (std::sqrt(size[k] / (1 - std::pow(0.98, step))) + 1e-3);
       tuning_[k] = std::clamp(tuning_[k], usual[k] - 6, usual[k] + 6);
     }
+    SetTuning(tuning_);
   }
 }
 

@@ -2,24 +2,21 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <utility>
 #include <vector>
 
-#include "cost/estimator/features.h"
+#include "cost/estimator/point_index.h"
 
 namespace costd {
 
 // Predicts how a kernel misses its law from how its nearest records do: a Gaussian process on the
-// few dozen nearest.
+// few dozen nearest. Immutable.
 class Neighbours {
  public:
-  struct Point {
-    std::array<float, kCoordinateCount> coordinates{};
-    uint64_t traits = 0;
+  struct Reading {
     // Points of one run are off by the same amount. 0 is no run.
-    uint64_t run = 0;
-    // What is held out together: a run, or else a class of shapes.
-    uint64_t fold = 0;
+    uint32_t run = 0;
     // From 0 for a long kernel to 1 for one that is all launch, which is noisier.
     float brevity = 0;
     // What the variances of its run and of its noise are multiplied by, when it teaches.
@@ -28,10 +25,12 @@ class Neighbours {
     float miss = 0;
   };
 
+  struct Point : Site, Reading {};
+
   struct Guess {
     double miss = 0;
     double variance = 0;
-    // Indices of points.
+    // Indices of points. Only from Explain.
     std::vector<std::pair<size_t, double>> weights;
   };
 
@@ -39,34 +38,37 @@ class Neighbours {
   // the variances of the smooth part, of a run, of noise and of a brief kernel's noise.
   using Tuning = std::array<double, kCoordinateCount + 5>;
 
-  enum class Omit : uint8_t { kNothing, kItself, kItsFold };
+  Neighbours() = default;
+  // Without a tuning, it learns the one that best predicts points which are held out.
+  Neighbours(const std::vector<Point>& points, const std::optional<Tuning>& tuning);
 
-  explicit Neighbours(std::vector<Point> points);
-
-  // Learns the tuning that best predicts points which are held out.
-  void Tune();
   const Tuning& tuning() const { return tuning_; }
-  void set_tuning(const Tuning& tuning) { tuning_ = tuning; }
 
-  const std::vector<Point>& points() const { return points_; }
-  // For kItself, `point` is one of `points()`.
-  Guess At(const Point& point, Omit omit = Omit::kNothing) const {
-    return Solve(point, omit, nullptr);
-  }
-  // How a test is best like real use: a run is always new, and a shape class half of the time.
-  Omit OmissionFor(size_t index) const;
+  // With `skips_its_fold`, the points of that fold do not count.
+  Guess At(const Point& point, bool skips_its_fold = false) const;
+  // The same with its weights, in double precision and 20 times the time.
+  Guess Explain(const Point& point) const;
+  // Of one of its own points, as if that were new.
+  Guess HeldOut(size_t index) const;
   // Between two timings of one kernel.
   double RepeatVariance(const Point& point) const;
 
  private:
-  std::vector<size_t> Nearest(const Point& point, const Tuning& scales, Omit omit) const;
+  void SetTuning(const Tuning& tuning);
+  void Tune();
+  Point PointAt(size_t index) const { return {index_.SiteOf(index), readings_[index]}; }
+  PointIndex::Found NearestToHeldOut(size_t index) const;
+  Guess SolveQuickly(const Point& point, const PointIndex::Found& near) const;
   // Adds the slope of the point's loss to `gradient`, if that is given.
-  Guess Solve(const Point& point, Omit omit, Tuning* gradient) const;
+  Guess Solve(const Point& point, const PointIndex::Found& near, Tuning* gradient) const;
 
-  std::vector<Point> points_;
-  // By coordinate, for the search.
-  std::vector<float> columns_;
+  PointIndex index_;
+  std::vector<Reading> readings_;
   Tuning tuning_{};
+  // Its exponentials, those that are weights, and their square roots.
+  Tuning scales_{};
+  Metric metric_{};
+  Metric stretch_{};
 };
 
 }  // namespace costd

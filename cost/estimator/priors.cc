@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 
 #include "base/json.h"
 #include "cost/estimator/coverage.h"
@@ -69,9 +70,11 @@ const Priors::Entry* Priors::Find(const std::string& device, const std::string& 
 
 Priors Priors::Fit(const std::vector<Record>& records, const std::vector<Sheet>& sheets) {
   std::map<std::string, std::map<std::string, DeviceRecords>> groups;
+  // The features refer to them.
+  std::deque<Geometry> kernels;
   for (const Record& record : records) {
     const Sheet* sheet = FindSheet(sheets, record.target.device);
-    const Geometry kernel = GeometryOf(record.kernel);
+    const Geometry& kernel = kernels.emplace_back(GeometryOf(record.kernel));
     if (sheet == nullptr || !kernel.known) continue;
     DeviceRecords& device = groups[GroupOf(kernel, *sheet)][sheet->id];
     device.engine = CanonicalEngine(record.target.engine);

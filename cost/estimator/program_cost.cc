@@ -32,22 +32,21 @@ v1::Source SourceOf(Basis basis) {
   return basis == Basis::kRoofline ? v1::SOURCE_ANALYTIC : v1::SOURCE_LEARNED;
 }
 
-void Describe(const KernelEstimate& estimate, bool explain, v1::OpCost& op) {
+void Describe(const KernelEstimate& estimate, v1::OpCost& op) {
   op.set_basis(estimate.reason);
   const double least_us = std::max(estimate.arithmetic_us, estimate.memory_us);
   op.set_roofline_share(least_us / estimate.time_us);
   op.set_bottleneck(estimate.arithmetic_us >= estimate.memory_us ? v1::BOTTLENECK_COMPUTE
                                                                  : v1::BOTTLENECK_MEMORY);
   if (2 * estimate.launch_us > estimate.time_us) op.set_bottleneck(v1::BOTTLENECK_OVERHEAD);
-  if (!explain) return;
   for (const auto& [record, weight] : estimate.evidence) {
     v1::Evidence& evidence = *op.add_evidence();
-    evidence.set_label(record->label);
-    evidence.set_device(record->target.device);
-    evidence.set_engine(record->target.engine);
-    evidence.set_engine_version(record->target.engine_version);
-    *evidence.mutable_signature() = SignatureOf(record->kernel);
-    evidence.set_time_us(record->time_us);
+    evidence.set_label(record.label);
+    evidence.set_device(record.target.device);
+    evidence.set_engine(record.target.engine);
+    evidence.set_engine_version(record.target.engine_version);
+    SetSignature(record.kernel, *evidence.mutable_signature());
+    evidence.set_time_us(record.time_us);
     evidence.set_weight(weight);
   }
 }
@@ -113,7 +112,7 @@ PricedKernels PriceProgram(const Estimator& estimator, const Knowledge& target,
       const KernelEstimate& estimate = kernel.estimate;
       if (is_new) {
         kernel.estimate = WithContext([&] { return fmt::format("op '{}'", op.name()); },
-                                      [&] { return estimator.Estimate(target, call); });
+                                      [&] { return estimator.Estimate(target, call, explain); });
         indices[&kernel] = shares.size();
         shares.push_back({0, estimate.sigma, estimate.basis, estimate.group});
       }
@@ -127,7 +126,7 @@ PricedKernels PriceProgram(const Estimator& estimator, const Knowledge& target,
       if (dearest == nullptr || estimate.time_us > dearest->time_us) dearest = &estimate;
     }
     if (dearest == nullptr) Fail(ErrorKind::kInternal, "the op '{}' has no kernel", op.name());
-    Describe(*dearest, explain, op);
+    Describe(*dearest, op);
     *op.mutable_time_us() = Around(time_us, error_us / time_us);
     op.set_source(SourceOf(basis));
     total_us += time_us;
@@ -152,8 +151,7 @@ PricedKernels PriceProgram(const Estimator& estimator, const Knowledge& target,
   return kernels;
 }
 
-v1::OpCost OpCostOf(const KernelCall& kernel, const KernelEstimate& estimate, bool explain) {
-  v1::OpCost op;
+void SetOpCost(KernelCall kernel, const KernelEstimate& estimate, v1::OpCost& op) {
   op.set_type(kernel.op);
   op.set_phase(v1::PHASE_FORWARD);
   op.set_source(SourceOf(estimate.basis));
@@ -161,9 +159,8 @@ v1::OpCost OpCostOf(const KernelCall& kernel, const KernelEstimate& estimate, bo
   op.set_macs(Count(estimate.geometry.macs));
   op.set_flops(Count(estimate.geometry.flops));
   op.set_bytes(Count(estimate.geometry.bytes));
-  *op.mutable_signature() = SignatureOf(kernel);
-  Describe(estimate, explain, op);
-  return op;
+  SetSignature(std::move(kernel), *op.mutable_signature());
+  Describe(estimate, op);
 }
 
 std::vector<std::string> NoticesFor(const Knowledge& target, const std::map<Basis, double>& shares,

@@ -25,7 +25,7 @@ PricedKernels PriceProgram(const Estimator& estimator, const Knowledge& target,
                            const std::vector<OpCalls>& calls, bool explain, v1::CostReport& report);
 
 // One call on its own.
-v1::OpCost OpCostOf(const KernelCall& kernel, const KernelEstimate& estimate, bool explain);
+void SetOpCost(KernelCall kernel, const KernelEstimate& estimate, v1::OpCost& op);
 
 // For the user, given each basis's share of the time.
 std::vector<std::string> NoticesFor(const Knowledge& target, const std::map<Basis, double>& shares,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -62,13 +63,13 @@ struct Geometry {
   // Whether costd knows what the op does. If not, only its own records can price it.
   bool known = true;
   // Equal for kernels that differ only in their number of rows: a weight shape or head layout.
-  std::string shape_class;
+  std::array<double, 3> shape_class{};
 };
 
 // Throws if the shapes or attributes do not fit the op.
 Geometry GeometryOf(const KernelCall& kernel);
 
-// Spells the op, dtype and shapes as costd does, and checks the rest.
-void Normalize(KernelCall& kernel);
+// Spells the op, dtype and shapes as costd does, and checks the rest by reading it.
+Geometry Normalize(KernelCall& kernel);
 
 }  // namespace costd

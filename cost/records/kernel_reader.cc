@@ -46,7 +46,7 @@ Geometry KernelReader::Read() && {
                        &it_.width, &it_.sharing, &it_.bytes, &it_.output_bytes}) {
     *size = std::isfinite(*size) ? std::max(*size, 1.0) : 1;
   }
-  if (it_.shape_class.empty()) it_.shape_class = fmt::format("{}x{}", it_.columns, it_.depth);
+  if (it_.family != Family::kAttention) it_.shape_class = {it_.columns, it_.depth};
   return std::move(it_);
 }
 
@@ -68,7 +68,10 @@ const Shape& KernelReader::Input(size_t index, size_t least_rank) const {
 }
 
 const Shape& KernelReader::Output(Shape inferred) {
-  if (outputs_.empty() || outputs_[0].empty()) outputs_ = {std::move(inferred)};
+  if (outputs_.empty() || outputs_[0].empty()) {
+    outputs_.resize(1);
+    outputs_[0] = std::move(inferred);
+  }
   return outputs_[0];
 }
 
@@ -97,8 +100,9 @@ Shape KernelReader::Slide(const Shape& x, const Ints& window, int64_t channels) 
 }
 
 double KernelReader::DistinctElements(size_t input) const {
+  if (layouts_.empty() || layouts_[input].strides.size() != inputs_[input].size())
+    return Elements(inputs_[input]);
   Shape shape = inputs_[input];
-  if (layouts_.empty() || layouts_[input].strides.size() != shape.size()) return Elements(shape);
   for (size_t dim = 0; dim < shape.size(); ++dim) {
     if (layouts_[input].strides[dim] == 0) shape[dim] = 1;
   }
@@ -126,11 +130,11 @@ void KernelReader::CountBytes() {
 
 void KernelReader::AddTraits() {
   if (!kernel_.impl.empty()) it_.traits.push_back(kernel_.impl.substr(0, kernel_.impl.find(':')));
-  for (const std::string& op : Split(kernel_.fused, ';')) {
-    if (op.empty()) continue;
-    it_.traits.push_back("+" + op.substr(0, op.find('(')));
+  ForEachPart(kernel_.fused, ';', [&](std::string_view op) {
+    if (op.empty()) return;
+    it_.traits.emplace_back("+").append(op.substr(0, op.find('(')));
     it_.flops += Elements(outputs_[0]);
-  }
+  });
   const double output = Elements(outputs_[0]);
   for (size_t i = 0; i < inputs_.size() && i < 2; ++i) {
     const double elements = DistinctElements(i);

@@ -34,16 +34,15 @@ KernelCall CallOf(const v1::OpCost& op, int64_t footprint_bytes) {
   return kernel;
 }
 
-v1::KernelSignature SignatureOf(const KernelCall& kernel) {
-  v1::KernelSignature signature;
-  signature.set_op(kernel.op);
-  signature.set_dtype(kernel.dtype);
-  signature.set_inputs(kernel.inputs);
-  signature.set_outputs(kernel.outputs);
-  signature.set_attrs(kernel.attrs);
-  signature.set_fused(kernel.fused);
-  signature.set_layout(kernel.layout);
-  return signature;
+void SetSignature(KernelCall kernel, v1::KernelSignature& signature) {
+  signature.set_op(std::move(kernel.op));
+  signature.set_dtype(std::move(kernel.dtype));
+  signature.set_inputs(std::move(kernel.inputs));
+  // Even an empty one would be allocated.
+  if (!kernel.outputs.empty()) signature.set_outputs(std::move(kernel.outputs));
+  if (!kernel.attrs.empty()) signature.set_attrs(std::move(kernel.attrs));
+  if (!kernel.fused.empty()) signature.set_fused(std::move(kernel.fused));
+  if (!kernel.layout.empty()) signature.set_layout(std::move(kernel.layout));
 }
 
 Target TargetOf(const v1::CostReport& report) {

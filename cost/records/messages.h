@@ -14,7 +14,7 @@ KernelCall CallOf(const v1::KernelSignature& signature);
 int64_t FootprintOf(const v1::CostReport& report);
 // The op's kernel, as it runs in a program of that size.
 KernelCall CallOf(const v1::OpCost& op, int64_t footprint_bytes);
-v1::KernelSignature SignatureOf(const KernelCall& kernel);
+void SetSignature(KernelCall kernel, v1::KernelSignature& signature);
 
 Target TargetOf(const v1::CostReport& report);
 // One for each distinct kernel of a measured report, with the mean of its times.

@@ -32,7 +32,7 @@ void KernelReader::ReadProduct() {
   it_.rows = b.size() == 2 ? Elements(result) / it_.columns : static_cast<double>(a[a.size() - 2]);
   it_.batch = Elements(result) / it_.rows / it_.columns;
   has_weights_ = b.size() == 2;
-  Output(result);
+  Output(std::move(result));
   AddBias();
 }
 
@@ -123,7 +123,7 @@ void KernelReader::ReadAttention() {
   it_.batch = Elements(Output(q)) / it_.rows / static_cast<double>(v.back());
   it_.sharing = it_.batch * it_.columns * static_cast<double>(v.back()) / Elements(v);
   it_.macs = 2 * it_.batch * it_.rows * it_.columns * it_.depth;
-  it_.shape_class = fmt::format("{}x{}x{}", q[q.size() > 3 ? 1 : 0], it_.sharing, it_.depth);
+  it_.shape_class = {static_cast<double>(q[q.size() > 3 ? 1 : 0]), it_.sharing, it_.depth};
   // A fused kernel is told only of a mask. One that differs from query to query is taken for
   // causal.
   bool causal = attrs_.Int("is_causal") != 0;

@@ -2,6 +2,7 @@
 
 #include <compare>
 #include <cstdint>
+#include <functional>
 #include <string>
 
 namespace costd {
@@ -19,6 +20,9 @@ struct Target {
 
 // The engine version of times that a GPU's profiler gave, which hold no wait for a launch.
 inline constexpr const char* kKernelTimesVersion = "kernel-times";
+
+// How many of a kernel's records count. Older timings tell less of today's machine.
+inline constexpr int kMostRepeats = 5;
 
 // The fields of costd.v1.KernelSignature, and what else a time depends on.
 struct KernelCall {
@@ -62,5 +66,8 @@ struct Record {
   int64_t id = 0;
   MachineState state;
 };
+
+// The record is valid only during the call.
+using RecordSink = std::function<void(const Record&)>;
 
 }  // namespace costd

@@ -93,6 +93,7 @@ std::vector<Record> ReadRecordCsv(std::string_view bytes, const CsvOptions& opti
     if (Lowercase((*reader)["op"]) == "op" && Lowercase((*reader)["dtype"]) == "dtype") continue;
     records.push_back(WithContext([&] { return fmt::format("line {}", reader->line()); },
                                   [&] { return ReadRow(*reader, options); }));
+    if (options.on_row) options.on_row(records.size());
   }
   return records;
 }

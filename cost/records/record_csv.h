@@ -15,6 +15,8 @@ struct CsvOptions {
   // For rows that leave them out.
   Target defaults;
   bool needs_times = true;
+  // Gets the number of rows so far, and may refuse them.
+  std::function<void(size_t)> on_row;
 };
 
 bool IsRecordCsv(std::string_view bytes);

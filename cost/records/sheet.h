@@ -32,6 +32,7 @@ struct Sheet {
   bool Computes(const std::string& dtype) const { return tflops.contains(dtype); }
   double FlopsPerUs(const std::string& dtype) const;
   double BytesPerUs(double working_set_bytes) const;
+  bool operator==(const Sheet&) const = default;
 };
 
 // One sheet as JSON, or a list of them.

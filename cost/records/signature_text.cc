@@ -1,6 +1,8 @@
 #include "cost/records/signature_text.h"
 
 #include <algorithm>
+#include <map>
+#include <ranges>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -9,15 +11,19 @@ namespace costd {
 namespace {
 
 std::optional<Ints> ParseInts(std::string_view text) {
-  std::string plain = Lowercase(text);
-  std::ranges::replace(plain, 'x', ',');
+  constexpr size_t kUsualRank = 4;
   Ints values;
-  for (const std::string& part : Split(plain, ',')) {
-    const std::optional<int64_t> value = ParseInt(Trim(part));
+  values.reserve(kUsualRank);
+  while (true) {
+    const size_t end =
+        std::ranges::find_if(text, [](char c) { return c == 'x' || c == 'X' || c == ','; }) -
+        text.begin();
+    const std::optional<int64_t> value = ParseInt(Trim(text.substr(0, end)));
     if (!value) return std::nullopt;
     values.push_back(*value);
+    if (end == text.size()) return values;
+    text.remove_prefix(end + 1);
   }
-  return values;
 }
 
 }  // namespace
@@ -25,13 +31,18 @@ std::optional<Ints> ParseInts(std::string_view text) {
 std::vector<Shape> ParseShapes(std::string_view text) {
   std::vector<Shape> shapes;
   if (Trim(text).empty()) return shapes;
-  for (const std::string& part : Split(text, ';')) {
-    Shape& shape = shapes.emplace_back();
-    if (Trim(part) == "-") continue;
-    shape = ParseInts(part).value_or(Ints{-1});
-    if (std::ranges::min(shape) < 0) BadInput("'{}' is not a shape; write it as in 8x128", part);
-    TensorType{DType::kF64, shape}.Validate();
-  }
+  shapes.reserve(std::ranges::count(text, ';') + 1);
+  ForEachPart(text, ';', [&](std::string_view part) {
+    TensorType type{DType::kF64};
+    if (Trim(part) != "-") {
+      std::optional<Ints> sizes = ParseInts(part);
+      if (!sizes || std::ranges::min(*sizes) < 0)
+        BadInput("'{}' is not a shape; write it as in 8x128", part);
+      type.shape = std::move(*sizes);
+      type.Validate();
+    }
+    shapes.push_back(std::move(type.shape));
+  });
   return shapes;
 }
 
@@ -42,20 +53,23 @@ std::string ShapesText(const std::vector<Shape>& shapes) {
 }
 
 AttributeText::AttributeText(std::string_view text) {
-  for (const std::string& part : Split(text, ';')) {
-    if (Trim(part).empty()) continue;
+  ForEachPart(text, ';', [&](std::string_view part) {
+    if (Trim(part).empty()) return;
     const size_t equals = part.find('=');
     if (equals == std::string::npos) BadInput("'{}' is not an attribute; write name=value", part);
-    values_[Lowercase(Trim(part.substr(0, equals)))] = Trim(part.substr(equals + 1));
+    values_.emplace_back(Lowercase(Trim(part.substr(0, equals))),
+                         Lowercase(Trim(part.substr(equals + 1))));
+  });
+}
+
+std::string AttributeText::Text(std::string_view name) const {
+  for (const auto& [key, value] : values_ | std::views::reverse) {
+    if (key == name) return value;
   }
+  return "";
 }
 
-std::string AttributeText::Text(const std::string& name) const {
-  const auto entry = values_.find(name);
-  return entry == values_.end() ? "" : Lowercase(entry->second);
-}
-
-Ints AttributeText::IntList(const std::string& name, Ints fallback) const {
+Ints AttributeText::IntList(std::string_view name, Ints fallback) const {
   constexpr int64_t kLargest = int64_t{1} << 30;
   const std::string text = Text(name);
   if (text.empty()) return fallback;
@@ -66,12 +80,14 @@ Ints AttributeText::IntList(const std::string& name, Ints fallback) const {
   return values;
 }
 
-int64_t AttributeText::Int(const std::string& name, int64_t fallback) const {
-  return IntList(name, {fallback})[0];
+int64_t AttributeText::Int(std::string_view name, int64_t fallback) const {
+  const Ints values = IntList(name, {});
+  return values.empty() ? fallback : values[0];
 }
 
 std::vector<TensorLayout> ParseLayouts(std::string_view text) {
   std::vector<TensorLayout> layouts;
+  if (text.empty()) return layouts;
   std::string plain(text);
   std::ranges::replace(plain, '>', ';');
   for (const std::string& part : Split(plain, ';')) {
@@ -107,9 +123,10 @@ std::string CanonicalDType(std::string_view name) {
       {"i64", {"int64", "long", "long int"}},
       {"u64", {"uint64"}},
       {"bool", {"boolean"}}};
-  const std::string lower = Lowercase(name);
+  std::string lower = Lowercase(name);
+  if (spellings.contains(lower)) return lower;
   for (const auto& [ours, theirs] : spellings) {
-    if (lower == ours || std::ranges::count(theirs, lower) > 0) return ours;
+    if (std::ranges::count(theirs, lower) > 0) return ours;
   }
   return "";
 }

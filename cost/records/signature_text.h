@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,12 +18,12 @@ class AttributeText {
  public:
   explicit AttributeText(std::string_view text);
 
-  std::string Text(const std::string& name) const;
-  Ints IntList(const std::string& name, Ints fallback) const;
-  int64_t Int(const std::string& name, int64_t fallback = 0) const;
+  std::string Text(std::string_view name) const;
+  Ints IntList(std::string_view name, Ints fallback) const;
+  int64_t Int(std::string_view name, int64_t fallback = 0) const;
 
  private:
-  std::map<std::string, std::string> values_;
+  std::vector<std::pair<std::string, std::string>> values_;
 };
 
 struct TensorLayout {

@@ -63,9 +63,12 @@ void BlobCache::Trim(const fs::path& keep) const {
       fs::remove(entry.path, error);
     }
   }
+  if (total <= capacity_bytes_) return;
+  const std::set<std::string> pinned = pins_ ? pins_() : std::set<std::string>();
   std::ranges::sort(entries, {}, &Entry::used);
   for (const Entry& entry : entries) {
     if (total <= capacity_bytes_) break;
+    if (pinned.contains(entry.path.filename())) continue;
     fs::remove(entry.path, error);
     total -= entry.bytes;
   }

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -15,8 +16,11 @@ using ChunkSource = std::function<std::optional<std::string_view>()>;
 // recently go. Thread-safe, and several processes may share the folder.
 class BlobCache {
  public:
-  BlobCache(std::filesystem::path folder, int64_t capacity_bytes)
-      : folder_(std::move(folder)), capacity_bytes_(capacity_bytes) {}
+  // Gives the ids of those that must stay, whatever the capacity.
+  using Pins = std::function<std::set<std::string>()>;
+
+  BlobCache(std::filesystem::path folder, int64_t capacity_bytes, Pins pins = {})
+      : folder_(std::move(folder)), capacity_bytes_(capacity_bytes), pins_(std::move(pins)) {}
 
   // Returns the content's id.
   std::string Add(const ChunkSource& next) const;
@@ -28,6 +32,7 @@ class BlobCache {
 
   std::filesystem::path folder_;
   int64_t capacity_bytes_;
+  Pins pins_;
 };
 
 }  // namespace costd

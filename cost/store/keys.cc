@@ -23,6 +23,11 @@ int64_t Keys::IdOf(const KernelCall& kernel) {
       .value();
 }
 
+Target ReadTarget(const sqlite::Rows& row) {
+  return {std::string(row.Bytes(0)), static_cast<int>(row.Int(1)), std::string(row.Bytes(2)),
+          std::string(row.Bytes(3))};
+}
+
 int64_t FindTargetId(sqlite::Database& database, const Target& target) {
   return database.QueryInt(
       "SELECT coalesce(max(id), 0) FROM targets "

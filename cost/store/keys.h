@@ -18,6 +18,9 @@ class Keys {
   sqlite::Rows kernels_;
 };
 
+// From the first four columns.
+Target ReadTarget(const sqlite::Rows& row);
+
 // 0, which no row has, for one that is not stored.
 int64_t FindTargetId(sqlite::Database& database, const Target& target);
 

@@ -145,6 +145,54 @@ ALTER TABLE records ADD COLUMN arithmetic_gflops REAL NOT NULL DEFAULT 0;
 ALTER TABLE records ADD COLUMN exchange_gb_per_s REAL NOT NULL DEFAULT 0;
 )sql";
 
+constexpr const char* kService = R"sql(
+-- One row.
+CREATE TABLE state (
+  revision INTEGER NOT NULL,  -- rises with each change to what an answer rests on
+  prunes INTEGER NOT NULL     -- rises when records are removed
+) STRICT;
+INSERT INTO state VALUES (1, 0);
+
+CREATE TABLE program_names (
+  name TEXT PRIMARY KEY,
+  program_id TEXT NOT NULL REFERENCES programs,
+  workload BLOB NOT NULL,  -- a costd.v1.Workload
+  created_unix_s INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE operations (
+  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  state INTEGER NOT NULL,  -- a costd.v1.OperationState
+  name TEXT NOT NULL,
+  priority INTEGER NOT NULL,
+  digest TEXT NOT NULL,    -- the same for equal requests
+  submissions INTEGER NOT NULL,
+  created_unix_ms INTEGER NOT NULL,
+  deadline_unix_ms INTEGER,
+  ended_unix_ms INTEGER,
+  measurement_id INTEGER,
+  error_code INTEGER NOT NULL DEFAULT 0,
+  error TEXT NOT NULL DEFAULT ''
+) STRICT;
+CREATE INDEX operations_by_state ON operations (state);
+
+-- Only for operations that have not ended.
+CREATE TABLE operation_requests (
+  operation_id INTEGER PRIMARY KEY REFERENCES operations ON DELETE CASCADE,
+  program_id TEXT NOT NULL REFERENCES programs,
+  request BLOB NOT NULL  -- a costd.v1.MeasureRequest
+) STRICT;
+
+CREATE TABLE request_ids (
+  request_id TEXT PRIMARY KEY,
+  digest TEXT NOT NULL,
+  operation_id INTEGER REFERENCES operations ON DELETE CASCADE,
+  measurement_id INTEGER REFERENCES measurements ON DELETE CASCADE
+) STRICT;
+CREATE INDEX request_ids_by_operation ON request_ids (operation_id);
+CREATE INDEX request_ids_by_measurement ON request_ids (measurement_id);
+)sql";
+
 int64_t CheckedVersion(sqlite::Database& database, int64_t newest) {
   // One statement, so that it sees one state while another process creates the store.
   sqlite::Rows state = database.Query(
@@ -166,8 +214,8 @@ int64_t CheckedVersion(sqlite::Database& database, int64_t newest) {
 }  // namespace
 
 std::span<const char* const> StoreMigrations() {
-  static constexpr std::array kMigrations = {kFirstSchema, kStaticTables, kDeviceFacts, kRecords,
-                                             kMachineState};
+  static constexpr std::array kMigrations = {kFirstSchema, kStaticTables, kDeviceFacts,
+                                             kRecords,     kMachineState, kService};
   return kMigrations;
 }
 

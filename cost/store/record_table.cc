@@ -1,20 +1,46 @@
 #include "cost/store/record_table.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace costd {
 namespace {
 
-// From the first four columns.
-Target ReadTarget(const sqlite::Rows& row) {
-  return {std::string(row.Bytes(0)), static_cast<int>(row.Int(1)), std::string(row.Bytes(2)),
-          std::string(row.Bytes(3))};
+void Select(sqlite::Database& database, std::string_view condition, sqlite::Parameters parameters,
+            const RecordSink& use) {
+  sqlite::Rows rows = database.Query(
+      fmt::format("SELECT t.device, t.engine, t.engine_version, k.op, k.dtype, k.inputs, "
+                  "k.outputs, k.attrs, k.fused, k.layout, r.impl, r.run, r.label, t.threads, "
+                  "r.flops, r.footprint_bytes, r.time_us, r.disturbed, r.id, r.arithmetic_gflops, "
+                  "r.exchange_gb_per_s FROM records r CROSS JOIN targets t ON t.id = r.target_id "
+                  "CROSS JOIN kernels k ON k.id = r.kernel_id WHERE {}",
+                  condition),
+      parameters);
+  Record record;
+  Target& target = record.target;
+  KernelCall& kernel = record.kernel;
+  while (rows.Next()) {
+    int column = 0;
+    for (std::string* text :
+         {&target.device, &target.engine, &target.engine_version, &kernel.op, &kernel.dtype,
+          &kernel.inputs, &kernel.outputs, &kernel.attrs, &kernel.fused, &kernel.layout,
+          &kernel.impl, &record.run, &record.label})
+      *text = rows.Bytes(column++);
+    target.threads = static_cast<int>(rows.Int(column++));
+    kernel.flops = rows.Int(column++);
+    kernel.footprint_bytes = rows.Int(column++);
+    record.time_us = rows.Real(column++);
+    record.disturbed = rows.Int(column++) != 0;
+    record.id = rows.Int(column++);
+    record.state = {rows.Real(column), rows.Real(column + 1)};
+    use(record);
+  }
 }
 
 }  // namespace
 
-int RecordTable::Insert(const std::vector<Record>& records, Keys& keys) {
-  sqlite::Rows insert = database_.Query(
+int RecordTable::Insert(sqlite::Database& database, Keys& keys,
+                        const std::vector<Record>& records) {
+  sqlite::Rows insert = database.Query(
       "INSERT OR IGNORE INTO records (target_id, kernel_id, time_us, run, impl, flops, "
       "footprint_bytes, label, disturbed, arithmetic_gflops, exchange_gb_per_s) "
       "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id");
@@ -37,78 +63,62 @@ int RecordTable::Insert(const std::vector<Record>& records, Keys& keys) {
 
 int RecordTable::Add(const std::vector<Record>& records,
                      const std::map<std::string, std::string>& sheets) {
-  const std::scoped_lock lock(mutex_);
   int added = 0;
-  database_.WriteTransaction([&] {
+  connections_.Write([&](sqlite::Database& database) {
     for (const auto& [device, json] : sheets)
-      database_.Execute("INSERT OR REPLACE INTO device_sheets (device, sheet) VALUES (?, ?)",
-                        {device, json});
-    Keys keys(database_);
-    added = Insert(records, keys);
+      database.Execute("INSERT OR REPLACE INTO device_sheets (device, sheet) VALUES (?, ?)",
+                       {device, json});
+    Keys keys(database);
+    added = Insert(database, keys, records);
+    if (added > 0 || !sheets.empty()) Revise(database);
   });
   return added;
 }
 
-RecordTable::Generation RecordTable::generation() {
-  const std::scoped_lock lock(mutex_);
-  sqlite::Rows row = database_.Query(
-      "SELECT (SELECT max(id) FROM records), (SELECT max(id) FROM device_sheets), (SELECT count(*) "
-      "FROM rooflines)");
-  row.Next();
-  return {row.Int(0), row.Int(1), row.Int(2)};
-}
-
-std::vector<Target> RecordTable::Targets() {
-  const std::scoped_lock lock(mutex_);
-  sqlite::Rows rows = database_.Query(
+RecordTable::Summary RecordTable::Summarize() {
+  const auto reader = connections_.Read();
+  Summary summary{RevisionOf(*reader), reader->QueryInt("SELECT prunes FROM state")};
+  sqlite::Rows targets = reader->Query(
       "SELECT device, threads, engine, engine_version, (SELECT max(id) FROM records WHERE "
-      "target_id = t.id) AS newest "
-      "FROM targets t WHERE newest IS NOT NULL ORDER BY newest DESC");
-  std::vector<Target> targets;
-  while (rows.Next()) targets.push_back(ReadTarget(rows));
-  return targets;
+      "target_id = t.id) AS newest FROM targets t WHERE newest IS NOT NULL ORDER BY newest DESC");
+  while (targets.Next()) summary.targets.emplace_back(ReadTarget(targets), targets.Int(4));
+  sqlite::Rows sheets = reader->Query("SELECT sheet FROM device_sheets ORDER BY device");
+  while (sheets.Next()) summary.sheets.emplace_back(sheets.Bytes(0));
+  sqlite::Rows rooflines = reader->Query(
+      "SELECT device, threads, engine, engine_version, roofline FROM rooflines r JOIN targets t ON "
+      "t.id = r.target_id ORDER BY t.id DESC");
+  while (rooflines.Next()) {
+    if (v1::Roofline roofline;
+        roofline.ParseFromString(rooflines.Bytes(4)) && !roofline.bandwidths().empty())
+      summary.rooflines.emplace_back(ReadTarget(rooflines), std::move(roofline));
+  }
+  return summary;
 }
 
-std::vector<Record> RecordTable::Select(std::string_view condition, sqlite::Parameters parameters) {
-  sqlite::Rows rows = database_.Query(
-      fmt::format("SELECT t.device, t.threads, t.engine, t.engine_version, k.op, "
-                  "k.dtype, k.inputs, k.outputs, k.attrs, k.fused, "
-                  "k.layout, r.impl, r.flops, r.footprint_bytes, r.time_us, r.run, "
-                  "r.label, r.disturbed, r.id, r.arithmetic_gflops, r.exchange_gb_per_s "
-                  "FROM records r JOIN targets t ON t.id = r.target_id JOIN "
-                  "kernels k ON k.id = r.kernel_id WHERE {}",
-                  condition),
-      parameters);
-  const auto text = [&](int column) { return std::string(rows.Bytes(column)); };
+void RecordTable::ReadNewest(const Target& target, const RecordSink& use) {
+  const auto reader = connections_.Read();
+  Select(*reader, "r.target_id = ? ORDER BY r.id DESC LIMIT 100000",
+         {FindTargetId(*reader, target)}, use);
+}
+
+std::vector<Record> RecordTable::Page(const std::vector<Target>& targets, const std::string& label,
+                                      int64_t after_id, int count) {
+  const auto reader = connections_.Read();
+  std::vector<int64_t> ids;
+  for (const Target& target : targets) ids.push_back(FindTargetId(*reader, target));
   std::vector<Record> records;
-  while (rows.Next()) {
-    records.push_back({ReadTarget(rows),
-                       {text(4), text(5), text(6), text(7), text(8), text(9), text(10), text(11),
-                        rows.Int(12), rows.Int(13)},
-                       rows.Real(14),
-                       text(15),
-                       text(16),
-                       rows.Int(17) != 0,
-                       rows.Int(18),
-                       {rows.Real(19), rows.Real(20)}});
-  }
+  // The + keeps it from sorting all of the targets' records for each page.
+  Select(
+      *reader,
+      fmt::format("+r.target_id IN ({}) AND ? IN ('', r.label) AND r.id > ? ORDER BY r.id LIMIT ?",
+                  fmt::join(ids, ",")),
+      {label, after_id, count}, [&](const Record& record) { records.push_back(record); });
   return records;
 }
 
-std::vector<Record> RecordTable::NewestOf(const Target& target) {
-  const std::scoped_lock lock(mutex_);
-  return Select("r.target_id = ? ORDER BY r.id DESC LIMIT 100000",
-                {FindTargetId(database_, target)});
-}
-
-std::vector<Record> RecordTable::Page(int64_t after_id, int count) {
-  const std::scoped_lock lock(mutex_);
-  return Select("r.id > ? ORDER BY r.id LIMIT ?", {after_id, count});
-}
-
 std::map<std::string, int64_t> RecordTable::CountsByDevice() {
-  const std::scoped_lock lock(mutex_);
-  sqlite::Rows rows = database_.Query(
+  const auto reader = connections_.Read();
+  sqlite::Rows rows = reader->Query(
       "SELECT device, count(*) FROM records r JOIN targets t ON t.id = r.target_id GROUP BY "
       "device");
   std::map<std::string, int64_t> counts;
@@ -116,32 +126,11 @@ std::map<std::string, int64_t> RecordTable::CountsByDevice() {
   return counts;
 }
 
-int RecordTable::CountRuns(const std::string& label) {
-  const std::scoped_lock lock(mutex_);
-  return static_cast<int>(
-      database_.QueryInt("SELECT count(DISTINCT run) FROM records WHERE label = ?", {label}));
-}
-
-std::vector<std::string> RecordTable::Sheets() {
-  const std::scoped_lock lock(mutex_);
-  sqlite::Rows rows = database_.Query("SELECT sheet FROM device_sheets ORDER BY device");
-  std::vector<std::string> sheets;
-  while (rows.Next()) sheets.emplace_back(rows.Bytes(0));
-  return sheets;
-}
-
-std::vector<std::pair<Target, v1::Roofline>> RecordTable::Rooflines() {
-  const std::scoped_lock lock(mutex_);
-  sqlite::Rows rows = database_.Query(
-      "SELECT device, threads, engine, engine_version, roofline FROM rooflines r JOIN targets t ON "
-      "t.id = r.target_id ORDER BY t.id DESC");
-  std::vector<std::pair<Target, v1::Roofline>> rooflines;
-  while (rows.Next()) {
-    if (v1::Roofline roofline;
-        roofline.ParseFromString(rows.Bytes(4)) && !roofline.bandwidths().empty())
-      rooflines.emplace_back(ReadTarget(rows), std::move(roofline));
-  }
-  return rooflines;
+int RecordTable::CountRuns(const std::string& label, const std::string& cpu) {
+  return static_cast<int>(connections_.Read()->QueryInt(
+      "SELECT count(DISTINCT run) FROM records WHERE label = ? AND target_id IN "
+      "(SELECT id FROM targets WHERE instr(device, ? || ', ') = 1)",
+      {label, cpu}));
 }
 
 }  // namespace costd

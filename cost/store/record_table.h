@@ -1,13 +1,12 @@
 #pragma once
 
-#include <array>
 #include <functional>
 #include <map>
-#include <mutex>
 #include <string>
 #include <vector>
 
 #include "cost/records/record.h"
+#include "cost/store/connections.h"
 #include "cost/store/keys.h"
 #include "costd/v1/report.pb.h"
 
@@ -16,35 +15,37 @@ namespace costd {
 // The store's records and device sheets: all that the estimator learns from. Thread-safe.
 class RecordTable {
  public:
-  // It changes whenever anything that an estimate rests on does, in any process.
-  using Generation = std::array<int64_t, 3>;
+  // One state of the store, but for the records themselves.
+  struct Summary {
+    int64_t revision = 0;
+    int64_t prunes = 0;
+    // Those that have records, with the id of the newest. The one with the newest comes first.
+    std::vector<std::pair<Target, int64_t>> targets;
+    std::vector<std::string> sheets;
+    // Newest first.
+    std::vector<std::pair<Target, v1::Roofline>> rooflines;
+  };
 
-  RecordTable(sqlite::Database& database, std::mutex& mutex) : database_(database), mutex_(mutex) {}
+  explicit RecordTable(Connections& connections) : connections_(connections) {}
 
   // Stores all or nothing, and returns how many records were new. `sheets` maps an id to its JSON.
   int Add(const std::vector<Record>& records,
           const std::map<std::string, std::string>& sheets = {});
-  // Within the caller's lock and transaction.
-  int Insert(const std::vector<Record>& records, Keys& keys);
+  // Within the caller's transaction.
+  static int Insert(sqlite::Database& database, Keys& keys, const std::vector<Record>& records);
 
-  Generation generation();
-  // Those that have records, the one with the newest first.
-  std::vector<Target> Targets();
+  Summary Summarize();
   // Newest first, and no more than a fit has use for.
-  std::vector<Record> NewestOf(const Target& target);
-  // Oldest first, from after that id.
-  std::vector<Record> Page(int64_t after_id, int count);
+  void ReadNewest(const Target& target, const RecordSink& use);
+  // Oldest first, from after that id. An empty label is any.
+  std::vector<Record> Page(const std::vector<Target>& targets, const std::string& label,
+                           int64_t after_id, int count);
   std::map<std::string, int64_t> CountsByDevice();
-  int CountRuns(const std::string& label);
-  std::vector<std::string> Sheets();
-  // Newest first.
-  std::vector<std::pair<Target, v1::Roofline>> Rooflines();
+  // On that CPU, at any thread count.
+  int CountRuns(const std::string& label, const std::string& cpu);
 
  private:
-  std::vector<Record> Select(std::string_view condition, sqlite::Parameters parameters);
-
-  sqlite::Database& database_;
-  std::mutex& mutex_;
+  Connections& connections_;
 };
 
 }  // namespace costd

@@ -11,9 +11,7 @@ namespace {
 template <typename Message>
 Message ReadTimed(const sqlite::Rows& row) {
   Message message;
-  if (!message.ParseFromString(row.Bytes(0))) {
-    Fail(ErrorKind::kEnvironment, "a row of the store is damaged; restore it from a backup");
-  }
+  ReadMessage(row.Bytes(0), message);
   message.mutable_time_us()->set_value(row.Real(1));
   message.mutable_time_us()->set_low(row.Real(2));
   message.mutable_time_us()->set_high(row.Real(3));
@@ -26,6 +24,11 @@ Message ReadTimed(const sqlite::Rows& row) {
 }
 
 }  // namespace
+
+void ReadMessage(std::string_view bytes, google::protobuf::MessageLite& message) {
+  if (!message.ParseFromString(bytes))
+    Fail(ErrorKind::kEnvironment, "a row of the store is damaged; restore it from a backup");
+}
 
 v1::CostReport ReadReport(const sqlite::Rows& row) {
   auto report = ReadTimed<v1::CostReport>(row);

@@ -19,6 +19,9 @@ inline constexpr std::string_view kOpColumns =
     "k.dtype, k.outputs, k.attrs, k.fused, k.layout";
 inline constexpr int kOpColumnCount = 14;
 
+// Throws for a damaged one.
+void ReadMessage(std::string_view bytes, google::protobuf::MessageLite& message);
+
 // Without its ops.
 v1::CostReport ReadReport(const sqlite::Rows& row);
 v1::OpCost ReadOp(const sqlite::Rows& row);

@@ -28,6 +28,12 @@ int Bind(sqlite3_stmt* statement, int position, const Parameter& parameter) {
   return sqlite3_bind_blob64(statement, position, NotNull(bytes), bytes.size(), SQLITE_TRANSIENT);
 }
 
+std::string_view FixFor(int code) {
+  if (code == SQLITE_FULL || code == SQLITE_IOERR) return "; free some room on its disk";
+  if (code == SQLITE_CORRUPT) return "; restore it from a backup";
+  return code == SQLITE_BUSY ? "; another program is writing to it, so try again" : "";
+}
+
 }  // namespace
 
 Rows::Rows(const Database& database, sqlite3_stmt* statement)
@@ -80,7 +86,8 @@ void Database::Check(int code) const {
     BadInput("'{}' is not a costd store; name another file with --db", path_.string());
   }
   Fail(code == SQLITE_CANTOPEN ? ErrorKind::kBadInput : ErrorKind::kEnvironment,
-       "cannot use the store '{}': {}", path_.string(), sqlite3_errmsg(handle_.get()));
+       "cannot use the store '{}': {}{}", path_.string(), sqlite3_errmsg(handle_.get()),
+       FixFor(code));
 }
 
 void Database::Script(const std::string& sql) {
@@ -112,11 +119,17 @@ void Database::WriteTransaction(const std::function<void()>& body) {
     body();
     Script("COMMIT");
   } catch (...) {
-    // Fails harmlessly where SQLite has rolled back by itself.
-    sqlite3_exec(handle_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
+    RollBack();
     throw;
   }
 }
+
+void Database::RollBack() noexcept {
+  // Fails harmlessly where SQLite has rolled back by itself.
+  sqlite3_exec(handle_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
+}
+
+int64_t Database::changes() const { return sqlite3_changes64(handle_.get()); }
 
 void Database::UseWriteAheadLog() {
   // Changing the journal mode ignores the busy timeout.

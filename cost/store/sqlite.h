@@ -62,9 +62,13 @@ class Database {
   void Execute(std::string_view sql, Parameters parameters);
   // The first column of the first row, which must exist.
   int64_t QueryInt(std::string_view sql, Parameters parameters = {});
+  // How many rows the last statement changed.
+  int64_t changes() const;
   // Commits if `body` returns, and rolls back if it throws.
   void WriteTransaction(const std::function<void()>& body);
   void UseWriteAheadLog();
+  // Ends a transaction, if one is open.
+  void RollBack() noexcept;
 
  private:
   friend class Rows;

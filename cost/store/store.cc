@@ -1,100 +1,68 @@
 #include "cost/store/store.h"
 
-#include <algorithm>
-#include <limits>
-
 #include "base/error.h"
-#include "base/file.h"
-#include "base/text.h"
 #include "cost/records/messages.h"
-#include "cost/store/migrations.h"
+#include "cost/store/page.h"
 #include "cost/store/rows.h"
 
 namespace costd {
+
 namespace {
 
-// Rows come newest first, and a token is the id of the first row of the next page.
-struct Page {
-  int64_t size;
-  int64_t first_id;
-};
-
-template <typename Request>
-Page PageOf(const Request& request) {
-  constexpr int kDefaultSize = 50;
-  constexpr int kLargestSize = 1000;
-  const std::optional<int64_t> first_id = request.page_token().empty()
-                                              ? std::numeric_limits<int64_t>::max()
-                                              : ParseInt(request.page_token());
-  if (!first_id || request.page_size() < 0) {
-    BadInput("page_size cannot be negative, and page_token must come from an earlier reply");
+int64_t InsertMeasurement(sqlite::Database& database, const v1::CostReport& report) {
+  Keys keys(database);
+  const v1::Interval& total = report.time_us();
+  const int64_t id = database.QueryInt(
+      "INSERT INTO measurements (target_id, program_id, workload, name, created_unix_s, time_us, "
+      "low_us, high_us, samples_us, details, disturbed) "
+      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+      {keys.IdOf(TargetOf(report)), report.program_id(), report.workload(), report.name(),
+       report.create_time().seconds(), total.value(), total.low(), total.high(),
+       SamplesBlob(report.samples_us()), sqlite::Blob{DetailsOf(report)},
+       int64_t{report.conditions().disturbed()}});
+  sqlite::Rows insert = database.Query(
+      "INSERT INTO kernel_times (measurement_id, kernel_id, type, impl, time_us, low_us, "
+      "high_us, samples_us, details) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)");
+  for (const v1::OpCost& op : report.ops()) {
+    const v1::Interval& time = op.time_us();
+    insert.RunAgain({id, keys.IdOf(CallOf(op.signature())), op.type(), op.impl(), time.value(),
+                     time.low(), time.high(), SamplesBlob(op.samples_us()),
+                     sqlite::Blob{DetailsOf(op)}});
   }
-  return {request.page_size() == 0 ? kDefaultSize : std::min(request.page_size(), kLargestSize),
-          *first_id};
-}
-
-std::filesystem::path WithFolder(std::filesystem::path file) {
-  CreateFolders(file.parent_path());
-  return file;
+  RecordTable::Insert(database, keys,
+                      RecordsOf(report, fmt::format("{}-{}", report.create_time().seconds(), id),
+                                fmt::format("measurement {}", id)));
+  Revise(database);
+  return id;
 }
 
 }  // namespace
 
-Store::Store(const std::filesystem::path& path) : database_(WithFolder(path)) {
-  Migrate(database_);
-  database_.UseWriteAheadLog();
-  database_.Script("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL");
-}
-
-int64_t Store::AddMeasurement(const v1::CostReport& report, const ProgramSource& source) {
-  const std::scoped_lock lock(mutex_);
-  int64_t id = 0;
-  database_.WriteTransaction([&] {
-    Keys keys(database_);
-    database_.Execute("INSERT OR IGNORE INTO programs (id, format, source) VALUES (?, ?, ?)",
-                      {report.program_id(), int64_t{source.format}, sqlite::Blob{source.bytes}});
-    const v1::Interval& total = report.time_us();
-    id = database_.QueryInt(
-        "INSERT INTO measurements (target_id, program_id, workload, name, created_unix_s, time_us, "
-        "low_us, high_us, samples_us, details, disturbed) "
-        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
-        {keys.IdOf(TargetOf(report)), report.program_id(), report.workload(), report.name(),
-         report.create_time().seconds(), total.value(), total.low(), total.high(),
-         SamplesBlob(report.samples_us()), sqlite::Blob{DetailsOf(report)},
-         int64_t{report.conditions().disturbed()}});
-    for (const v1::OpCost& op : report.ops()) {
-      const v1::Interval& time = op.time_us();
-      database_.Execute(
-          "INSERT INTO kernel_times (measurement_id, kernel_id, type, impl, time_us, low_us, "
-          "high_us, samples_us, details) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-          {id, keys.IdOf(CallOf(op.signature())), op.type(), op.impl(), time.value(), time.low(),
-           time.high(), SamplesBlob(op.samples_us()), sqlite::Blob{DetailsOf(op)}});
-    }
-    records_.Insert(RecordsOf(report, fmt::format("{}-{}", report.create_time().seconds(), id),
-                              fmt::format("measurement {}", id)),
-                    keys);
+int64_t Store::AddMeasurement(const v1::CostReport& report, const ProgramSource& source,
+                              const Requester& requester) {
+  std::optional<int64_t> id;
+  connections_.Write([&](sqlite::Database& database) {
+    id = requester.request.FindResult(database);
+    if (id) return;
+    ProgramTable::Insert(database, report.program_id(), source);
+    id = InsertMeasurement(database, report);
+    requester.request.RememberMeasurement(database, *id);
+    if (requester.operation_id != 0)
+      OperationTable::MarkSucceeded(database, requester.operation_id, *id);
   });
-  return id;
-}
-
-std::optional<ProgramSource> Store::FindProgram(const std::string& program_id) {
-  const std::scoped_lock lock(mutex_);
-  sqlite::Rows row =
-      database_.Query("SELECT format, source FROM programs WHERE id = ?", {program_id});
-  if (!row.Next()) return std::nullopt;
-  return ProgramSource{static_cast<v1::ProgramFormat>(row.Int(0)), std::string(row.Bytes(1))};
+  return id.value();
 }
 
 std::optional<v1::CostReport> Store::FindMeasurement(int64_t id) {
-  const std::scoped_lock lock(mutex_);
-  sqlite::Rows row = database_.Query(
+  const auto reader = connections_.Read();
+  sqlite::Rows row = reader->Query(
       fmt::format("SELECT {} FROM measurements m JOIN targets t ON t.id = m.target_id "
                   "WHERE m.id = ?",
                   kReportColumns),
       {id});
   if (!row.Next()) return std::nullopt;
   v1::CostReport report = ReadReport(row);
-  sqlite::Rows ops = database_.Query(
+  sqlite::Rows ops = reader->Query(
       fmt::format("SELECT {} FROM kernel_times o JOIN kernels k ON k.id = o.kernel_id "
                   "WHERE o.measurement_id = ? ORDER BY o.id",
                   kOpColumns),
@@ -105,58 +73,66 @@ std::optional<v1::CostReport> Store::FindMeasurement(int64_t id) {
 
 std::optional<int64_t> Store::FindNewestId(const std::string& program_id,
                                            const std::string& workload, const Target& target) {
-  const std::scoped_lock lock(mutex_);
-  sqlite::Rows row = database_.Query(
+  const auto reader = connections_.Read();
+  sqlite::Rows row = reader->Query(
       "SELECT id FROM measurements WHERE program_id = ? AND workload = ? AND target_id = ? "
       "ORDER BY disturbed, id DESC LIMIT 1",
-      {program_id, workload, FindTargetId(database_, target)});
+      {program_id, workload, FindTargetId(*reader, target)});
   if (!row.Next()) return std::nullopt;
   return row.Int(0);
 }
 
 std::vector<v1::CostReport> Store::RecentCleanMeasurements(const Target& target) {
-  const std::scoped_lock lock(mutex_);
-  sqlite::Rows rows = database_.Query(
+  const auto reader = connections_.Read();
+  sqlite::Rows rows = reader->Query(
       fmt::format("SELECT {} FROM measurements m JOIN targets t ON t.id = m.target_id "
                   "WHERE m.target_id = ? AND NOT m.disturbed ORDER BY m.id DESC LIMIT 200",
                   kReportColumns),
-      {FindTargetId(database_, target)});
+      {FindTargetId(*reader, target)});
   std::vector<v1::CostReport> reports;
   while (rows.Next()) reports.push_back(ReadReport(rows));
   return reports;
 }
 
 TargetFacts Store::FindFacts(const Target& target) {
-  const std::scoped_lock lock(mutex_);
-  const int64_t id = FindTargetId(database_, target);
+  const auto reader = connections_.Read();
+  const int64_t id = FindTargetId(*reader, target);
   TargetFacts facts;
-  sqlite::Rows row = database_.Query("SELECT roofline FROM rooflines WHERE target_id = ?", {id});
+  sqlite::Rows row = reader->Query("SELECT roofline FROM rooflines WHERE target_id = ?", {id});
   if (row.Next() && !facts.roofline.emplace().ParseFromString(row.Bytes(0))) facts.roofline.reset();
   sqlite::Rows rows =
-      database_.Query("SELECT signature, variant FROM kernel_choices WHERE target_id = ?", {id});
+      reader->Query("SELECT signature, variant FROM kernel_choices WHERE target_id = ?", {id});
   while (rows.Next()) facts.variants.emplace(rows.Bytes(0), rows.Bytes(1));
   return facts;
 }
 
 void Store::AddFacts(const Target& target, const TargetFacts& facts) {
   if (!facts.roofline && facts.variants.empty()) return;
-  const std::scoped_lock lock(mutex_);
-  database_.WriteTransaction([&] {
-    const int64_t id = Keys(database_).IdOf(target);
+  connections_.Write([&](sqlite::Database& database) {
+    const int64_t id = Keys(database).IdOf(target);
     if (facts.roofline) {
-      database_.Execute("INSERT OR REPLACE INTO rooflines VALUES (?, ?)",
-                        {id, sqlite::Blob{facts.roofline->SerializeAsString()}});
+      database.Execute("INSERT OR REPLACE INTO rooflines VALUES (?, ?)",
+                       {id, sqlite::Blob{facts.roofline->SerializeAsString()}});
     }
     for (const auto& [signature, variant] : facts.variants)
-      database_.Execute("INSERT OR IGNORE INTO kernel_choices VALUES (?, ?, ?)",
-                        {id, signature, variant});
+      database.Execute("INSERT OR IGNORE INTO kernel_choices VALUES (?, ?, ?)",
+                       {id, signature, variant});
+    Revise(database);
   });
+}
+
+std::vector<Target> Store::AllTargets() {
+  const auto reader = connections_.Read();
+  std::vector<Target> targets;
+  sqlite::Rows rows = reader->Query("SELECT device, threads, engine, engine_version FROM targets");
+  while (rows.Next()) targets.push_back(ReadTarget(rows));
+  return targets;
 }
 
 v1::ListMeasurementsResponse Store::ListMeasurements(const v1::ListMeasurementsRequest& request) {
   const Page page = PageOf(request);
-  const std::scoped_lock lock(mutex_);
-  sqlite::Rows rows = database_.Query(
+  const auto reader = connections_.Read();
+  sqlite::Rows rows = reader->Query(
       fmt::format("SELECT {} FROM measurements m JOIN targets t ON t.id = m.target_id "
                   "WHERE ?1 IN ('', m.program_id) AND m.id <= ?2 ORDER BY m.id DESC LIMIT ?3",
                   kReportColumns),
@@ -177,8 +153,8 @@ v1::ListMeasurementsResponse Store::ListMeasurements(const v1::ListMeasurementsR
 v1::LookupOpResponse Store::LookupOp(const v1::LookupOpRequest& request) {
   if (request.op().empty()) BadInput("name the op to look up, such as Conv");
   const Page page = PageOf(request);
-  const std::scoped_lock lock(mutex_);
-  sqlite::Rows rows = database_.Query(
+  const auto reader = connections_.Read();
+  sqlite::Rows rows = reader->Query(
       fmt::format("SELECT {}, o.id, m.id, t.device, t.threads, t.engine, t.engine_version, "
                   "m.disturbed FROM kernel_times o JOIN kernels k ON k.id = o.kernel_id "
                   "JOIN measurements m ON m.id = o.measurement_id "
@@ -208,8 +184,8 @@ v1::LookupOpResponse Store::LookupOp(const v1::LookupOpRequest& request) {
 }
 
 std::vector<v1::StoredDevice> Store::ListDevices() {
-  const std::scoped_lock lock(mutex_);
-  sqlite::Rows rows = database_.Query(
+  const auto reader = connections_.Read();
+  sqlite::Rows rows = reader->Query(
       "SELECT device, count(*) FROM measurements m JOIN targets t ON t.id = m.target_id "
       "GROUP BY device ORDER BY device");
   std::vector<v1::StoredDevice> devices;

@@ -2,25 +2,20 @@
 
 #include <filesystem>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "cost/store/operation_table.h"
+#include "cost/store/program_table.h"
 #include "cost/store/record_table.h"
-#include "cost/store/sqlite.h"
+#include "cost/store/request_ids.h"
 #include "cost/store/static_tables.h"
 #include "costd/v1/device.pb.h"
 #include "costd/v1/lookup.pb.h"
 #include "costd/v1/report.pb.h"
-#include "costd/v1/upload.pb.h"
 
 namespace costd {
-
-struct ProgramSource {
-  v1::ProgramFormat format = v1::PROGRAM_FORMAT_UNSPECIFIED;
-  std::string bytes;
-};
 
 // What is found out about a target once.
 struct TargetFacts {
@@ -29,16 +24,25 @@ struct TargetFacts {
   std::map<std::string, std::string> variants;
 };
 
-// Measurements in a SQLite file. Thread-safe, and several processes may share the file.
+// What asked for a measurement, if that is to be settled in the same transaction.
+struct Requester {
+  int64_t operation_id = 0;
+  RequestId request;
+};
+
+// Measurements in a SQLite file. Thread-safe, and several processes may share the file. No read
+// waits for a write.
 class Store {
  public:
   // Creates or migrates the file.
-  explicit Store(const std::filesystem::path& path);
+  explicit Store(const std::filesystem::path& path) : connections_(path) {}
+
+  int64_t revision() { return RevisionOf(*connections_.Read()); }
 
   // Stores a report, its raw samples, its records and its program, all or nothing. Returns its id.
-  int64_t AddMeasurement(const v1::CostReport& report, const ProgramSource& source);
+  int64_t AddMeasurement(const v1::CostReport& report, const ProgramSource& source,
+                         const Requester& requester = {});
 
-  std::optional<ProgramSource> FindProgram(const std::string& program_id);
   // With its ops and raw samples.
   std::optional<v1::CostReport> FindMeasurement(int64_t id);
   // A disturbed one only if there is no other.
@@ -50,18 +54,23 @@ class Store {
   v1::LookupOpResponse LookupOp(const v1::LookupOpRequest& request);
   std::vector<v1::StoredDevice> ListDevices();
 
+  std::vector<Target> AllTargets();
   TargetFacts FindFacts(const Target& target);
-  // What is stored already stays.
+  // A choice that is stored already stays.
   void AddFacts(const Target& target, const TargetFacts& facts);
 
   StaticTables& static_tables() { return static_tables_; }
   RecordTable& records() { return records_; }
+  ProgramTable& programs() { return programs_; }
+  OperationTable& operations() { return operations_; }
+  Connections& connections() { return connections_; }
 
  private:
-  std::mutex mutex_;
-  sqlite::Database database_;
-  StaticTables static_tables_{database_, mutex_};
-  RecordTable records_{database_, mutex_};
+  Connections connections_;
+  StaticTables static_tables_{connections_};
+  RecordTable records_{connections_};
+  ProgramTable programs_{connections_};
+  OperationTable operations_{connections_};
 };
 
 }  // namespace costd

@@ -16,9 +16,7 @@ costd_library(costd_cpu
   PUBLIC costd_exec
   PRIVATE DNNL::dnnl hwy::hwy OpenMP::OpenMP_CXX)
 
-# Baseline, AVX2 and AVX-512, picked at run time. The variants between add only compile time.
-target_compile_definitions(costd_cpu PRIVATE
-  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2)")
+costd_dispatch_on_isa(costd_cpu)
 # Plain loops, which only -O3 vectorises. No kernel reads the floating-point exception flags.
 set_source_files_properties(
   convert_rows.cc indexing.cc linear_recurrence.cc quantize.cc resize.cc onednn/int8_product.cc

@@ -51,9 +51,12 @@ std::vector<fs::path> CgroupFolders(const std::string& controller) {
   return folders;
 }
 
+std::optional<cpu_set_t> reserved_cpus;
+
 // Empty if it cannot be read. Under OMP_PROC_BIND, OpenMP narrows the first thread's own mask to
 // one core as it loads, and its places tell what the mask was.
 cpu_set_t AllowedCpus() {
+  if (reserved_cpus) return *reserved_cpus;
   cpu_set_t mask{};
   if (omp_get_num_places() == 0) sched_getaffinity(0, sizeof(mask), &mask);
   for (int place = 0; place < omp_get_num_places(); ++place) {
@@ -68,11 +71,14 @@ cpu_set_t AllowedCpus() {
 
 std::string ModelName() {
   // A hypervisor may give all generations one name, so the family and model tell them apart.
-  const fs::path info = "/proc/cpuinfo";
-  std::string name = ReadField(info, "model name");
-  name.erase(name.find_last_not_of(' ') + 1);
-  return ValidUtf8(fmt::format("{} (family {} model {})", name, ReadField(info, "cpu family"),
-                               ReadField(info, "model\t")));
+  static const std::string model = [] {
+    const fs::path info = "/proc/cpuinfo";
+    std::string name = ReadField(info, "model name");
+    name.erase(name.find_last_not_of(' ') + 1);
+    return ValidUtf8(fmt::format("{} (family {} model {})", name, ReadField(info, "cpu family"),
+                                 ReadField(info, "model\t")));
+  }();
+  return model;
 }
 
 std::string IsaName() {
@@ -109,9 +115,33 @@ std::string OneDnnVersion() {
   return fmt::format("{}.{}.{}", version->major, version->minor, version->patch);
 }
 
+void ReserveCores(const std::vector<int>& cores) {
+  const cpu_set_t allowed = AllowedCpus();
+  cpu_set_t reserved{};
+  for (const int core : cores) {
+    if (!CPU_ISSET(core, &allowed))
+      BadInput("core {} is not one that this process may use; name others", core);
+    CPU_SET(core, &reserved);
+  }
+  cpu_set_t rest{};
+  CPU_XOR(&rest, &allowed, &reserved);
+  if (CPU_COUNT(&rest) == 0) BadInput("that leaves no core to answer queries on; name fewer");
+  if (sched_setaffinity(0, sizeof(rest), &rest) != 0)
+    Fail(ErrorKind::kEnvironment, "this system does not let a process choose its cores");
+  reserved_cpus = reserved;
+}
+
 void UnpinThread() {
   const cpu_set_t mask = AllowedCpus();
   sched_setaffinity(0, sizeof(mask), &mask);
+}
+
+void OnUsableCores(const std::function<void()>& start) {
+  cpu_set_t own{};
+  sched_getaffinity(0, sizeof(own), &own);
+  UnpinThread();
+  start();
+  sched_setaffinity(0, sizeof(own), &own);
 }
 
 int UsableCores() {

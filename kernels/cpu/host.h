@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
+#include <vector>
 
 // Facts about this machine, as this process is allowed to use it.
 namespace costd::cpu {
@@ -12,8 +14,13 @@ std::string IsaName();
 // "3.13.4".
 std::string OneDnnVersion();
 
-// Gives this thread, and so any process that it starts, all the cores that the process may use.
+// Keeps this thread, and those that it starts, off these cores. From then on they are the only ones
+// that count as usable. Call it before any other thread starts.
+void ReserveCores(const std::vector<int>& cores);
+// Gives this thread all the usable cores.
 void UnpinThread();
+// The same while `start` runs, for a process that it starts to inherit.
+void OnUsableCores(const std::function<void()>& start);
 
 // The smaller of the affinity mask and the cgroup's quota.
 int UsableCores();

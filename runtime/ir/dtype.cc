@@ -45,11 +45,11 @@ int64_t OnnxCode(DType dtype) { return FactsOf(dtype).onnx_code; }
 
 DType ParseDType(std::string_view name) {
   const std::string lower = Lowercase(name);
-  std::vector<std::string> known;
   for (const DTypeFacts& facts : kFacts) {
     if (facts.name == lower) return facts.dtype;
-    known.emplace_back(facts.name);
   }
+  std::vector<std::string> known;
+  for (const DTypeFacts& facts : kFacts) known.emplace_back(facts.name);
   BadInput("unknown dtype '{}'; use one of {}", name, Join(known, ", "));
 }
 

@@ -38,7 +38,10 @@ class EstimatorTest : public testing::Test {
   }
 
   Estimator Make() {
-    Library library{.records = [this](const Target& target) { return records.at(target); },
+    Library library{.records =
+                        [this](const Target& target, const RecordSink& use) {
+                          std::ranges::for_each(records.at(target), use);
+                        },
                     .sheet =
                         [](const Target& target) {
                           if (target.threads > 0)

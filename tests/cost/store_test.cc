@@ -51,7 +51,7 @@ TEST_F(StoreTest, AReportComesBackWholeAfterReopening) {
   Store store(path);
   EXPECT_EQ(store.FindMeasurement(report.id()).value_or(v1::CostReport()).SerializeAsString(),
             report.SerializeAsString());
-  EXPECT_EQ(store.FindProgram("p").value_or(ProgramSource()).bytes, source.bytes);
+  EXPECT_EQ(store.programs().Find("p").value_or(ProgramSource()).bytes, source.bytes);
 }
 
 TEST_F(StoreTest, ADisturbedMeasurementNeverReplacesACleanOne) {
@@ -96,7 +96,7 @@ TEST_F(StoreTest, AFailedWriteLeavesNothing) {
   v1::CostReport report = SomeReport();
   report.mutable_ops(1)->mutable_time_us()->set_value(NAN);
   EXPECT_THROW(store.AddMeasurement(report, {}), Error);
-  EXPECT_FALSE(store.FindProgram("p").has_value());
+  EXPECT_FALSE(store.programs().Find("p").has_value());
   EXPECT_EQ(store.AddMeasurement(SomeReport(), {}), 1);
 }
 
@@ -130,7 +130,8 @@ TEST_F(StoreTest, MeasurementsFromBeforeTheRecordsTableBecomeRecords) {
                                       (2, 1, 1, 'Relu', 'simd', 5, 4, 6, x'', x'');)sql");
   }
   Store store(path);
-  const std::vector<Record> records = store.records().NewestOf(SomeTarget());
+  std::vector<Record> records;
+  store.records().ReadNewest(SomeTarget(), [&](const Record& each) { records.push_back(each); });
   ASSERT_EQ(records.size(), 1);
   EXPECT_EQ(records[0].time_us, 4);
   EXPECT_EQ(records[0].kernel.op, "Relu");
@@ -159,6 +160,8 @@ TEST_F(StoreTest, AStoreOfTheFirstVersionGainsTheLaterTablesAndKeepsItsRows) {
   const int64_t id = Store(path).AddMeasurement(SomeReport(), {});
   sqlite::Database(path).Script(
       "DROP TABLE static_rows; DROP TABLE static_tables; DROP TABLE rooflines; "
+      "DROP TABLE state; DROP TABLE program_names; DROP TABLE request_ids; "
+      "DROP TABLE operation_requests; DROP TABLE operations; "
       "DROP TABLE records; DROP TABLE device_sheets; "
       "DROP TABLE kernel_choices; DROP INDEX measurements_by_target; "
       "ALTER TABLE measurements DROP COLUMN disturbed; PRAGMA user_version = 1");

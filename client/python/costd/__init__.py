@@ -29,7 +29,9 @@ from costd._inference.handles import TensorHandle
 from costd._inference.predictor import Predictor, create_predictor
 from costd._jobs import inspect, measure, run
 from costd._models.precision import PrecisionType
+from costd._operations import cancel, get_operation, list_operations, submit, wait
 from costd._rpc.connection import Connection, connect
+from costd._scheduling import list_programs, quote, register, unregister
 from costd._store import (
     get_measurement,
     get_static_rows,
@@ -41,12 +43,14 @@ from costd._store import (
     lookup_op,
 )
 from costd.errors import (
+    AccessError,
     CostdError,
     CostdWarning,
     InternalError,
     InvalidArgumentError,
     MissingFileError,
     NotFoundError,
+    TimedOutError,
     TooLargeError,
     UnavailableError,
     UnknownCostError,
@@ -57,6 +61,17 @@ __version__ = "0.4.0"
 
 __all__ = [
     "CPUPlace",
+    "AccessError",
+    "TimedOutError",
+    "cancel",
+    "get_operation",
+    "list_operations",
+    "submit",
+    "wait",
+    "list_programs",
+    "quote",
+    "register",
+    "unregister",
     "CUDAPlace",
     "Callback",
     "Config",

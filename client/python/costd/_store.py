@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from costd._models.files import PathLike, map_file
 from costd._models.kinds import Model, source_of
@@ -14,24 +13,12 @@ from costd._models.upload import upload
 from costd._reports.records import from_message
 from costd._rpc import api
 from costd._rpc.connection import ask
+from costd._rpc.pages import pages
 from costd._rpc.status import warn
 from costd.results import CostReport, Device, OpRecord, StaticRow, StaticTable
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-_Page = TypeVar("_Page", api.ListMeasurementsResponse, api.LookupOpResponse)
-
-
-def _pages(
-    name: str, request: api.ListMeasurementsRequest | api.LookupOpRequest, reply: type[_Page]
-) -> Iterator[_Page]:
-    while True:
-        page = ask(name, request, reply)
-        yield page
-        if not page.next_page_token:
-            return
-        request.page_token = page.next_page_token
 
 
 def _program_id(model: Model | None) -> str:
@@ -55,8 +42,8 @@ def lookup(
 def list_measurements(model: Model | None = None, *, limit: int | None = 50) -> list[CostReport]:
     """Newest first, without their ops. A `limit` of None gives all."""
     request = api.ListMeasurementsRequest(program_id=_program_id(model))
-    pages = _pages("ListMeasurements", request, api.ListMeasurementsResponse)
-    found = (from_message(CostReport, each) for page in pages for each in page.measurements)
+    replies = pages("ListMeasurements", request, api.ListMeasurementsResponse)
+    found = (from_message(CostReport, each) for page in replies for each in page.measurements)
     return list(itertools.islice(found, limit))
 
 
@@ -65,8 +52,8 @@ def lookup_op(
 ) -> list[OpRecord]:
     """The stored timings of one op type, newest first. `inputs` reads as "8x128;128x64"."""
     request = api.LookupOpRequest(op=op, inputs=inputs, program_id=_program_id(model))
-    pages = _pages("LookupOp", request, api.LookupOpResponse)
-    found = (from_message(OpRecord, each) for page in pages for each in page.records)
+    replies = pages("LookupOp", request, api.LookupOpResponse)
+    found = (from_message(OpRecord, each) for page in replies for each in page.records)
     return list(itertools.islice(found, limit))
 
 

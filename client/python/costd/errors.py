@@ -25,6 +25,14 @@ class UnavailableError(CostdError, RuntimeError):
     """The machine must change: no such device, no server, a full disk, a worker that crashed."""
 
 
+class AccessError(CostdError, PermissionError):
+    """The server wants a login, or a role that this one lacks."""
+
+
+class TimedOutError(CostdError, TimeoutError):
+    """A call or a job passed its deadline."""
+
+
 class UnknownCostError(CostdError, LookupError):
     """The cost that was asked for was not measured."""
 

@@ -189,6 +189,7 @@ class Conditions:
     drift: float
     earlier_repeats: int
     timer_us: float
+    concurrent_calls: int
 
 
 @dataclass(frozen=True)
@@ -407,3 +408,43 @@ class StaticRow:
     config: str
     inputs: tuple[TensorInfo, ...]
     attributes: tuple[StaticAttribute, ...]
+
+
+@dataclass(frozen=True)
+class Operation:
+    """A measurement in the daemon's queue."""
+
+    id: int
+    # "queued", "running", "succeeded", "failed" or "cancelled".
+    state: str
+    name: str
+    priority: int
+    create_time: datetime.datetime
+    end_time: datetime.datetime | None
+    deadline: datetime.datetime | None
+    submissions: int
+    ahead: int
+    progress: Progress | None
+    measurement_id: int
+    report: CostReport | None
+    error: str
+
+
+@dataclass(frozen=True)
+class Quote:
+    """What to ask a scheduler for. One that has an `error` has no figures."""
+
+    device: str
+    error: str
+    engine: str
+    source: str
+    step_us: Interval | None
+    startup_us: Interval | None
+    total_us: Interval | None
+    time_limit_seconds: float | None
+    peak_bytes: int | None
+    host_memory_bytes: int | None
+    device_memory_bytes: int | None
+    fits: bool
+    cpus: int
+    gpus: int

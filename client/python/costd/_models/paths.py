@@ -109,6 +109,8 @@ def _read_json_model(path: Path, paddle_weights: FindWeights) -> Source:
 
 
 def path_source(model: PathLike, params_file: PathLike | None = None) -> Source:
+    if isinstance(model, str) and model[1:] and model[0] == "@" and not Path(model).exists():
+        return Source(model[1:], api.PROGRAM_FORMAT_UNSPECIFIED, b"", is_registered=True)
     if _is_builtin_name(model):
         name = os.fspath(model)
         return Source(name, api.PROGRAM_FORMAT_BUILTIN, name.lower().encode())

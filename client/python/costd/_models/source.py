@@ -23,6 +23,8 @@ class Source:
     find_weights: FindWeights = _no_weights
     # What a module was exported with, by input name.
     examples: dict[str, Array] | None = None
+    # Whether `name` is one that the daemon knows the graph by.
+    is_registered: bool = False
 
 
 def onnx_source(name: str, file: memoryview, find_beside: FindWeights = _no_weights) -> Source:

@@ -1,4 +1,5 @@
 # Written by client/python/generate.py. Do not edit.
+from collections.abc import Iterable as _Iterable
 from collections.abc import Iterable as _Iterable, Mapping as _Mapping
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -6,6 +7,7 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from typing import ClassVar as _ClassVar
+from typing import ClassVar as _ClassVar, Optional as _Optional
 from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 import datetime
 
@@ -120,7 +122,8 @@ class EstimateRequest(_message.Message):
     name: str
     explain: bool
     refine_seconds: float
-    def __init__(self, workload: _Optional[_Union[Workload, _Mapping]] = ..., name: _Optional[str] = ..., explain: _Optional[bool] = ..., refine_seconds: _Optional[float] = ...) -> None: ...
+    totals_only: bool
+    def __init__(self, workload: _Optional[_Union[Workload, _Mapping]] = ..., name: _Optional[str] = ..., explain: _Optional[bool] = ..., refine_seconds: _Optional[float] = ..., totals_only: _Optional[bool] = ...) -> None: ...
 class EstimateBatchRequest(_message.Message):
     requests: _containers.RepeatedCompositeFieldContainer[EstimateRequest]
     def __init__(self, requests: _Optional[_Iterable[_Union[EstimateRequest, _Mapping]]] = ...) -> None: ...
@@ -257,7 +260,8 @@ class Workload(_message.Message):
     weight_pieces: _containers.RepeatedCompositeFieldContainer[WeightPiece]
     training: Training
     cold: bool
-    def __init__(self, program_id: _Optional[str] = ..., weights: _Optional[_Mapping[str, str]] = ..., dims: _Optional[_Mapping[str, int]] = ..., shapes: _Optional[_Mapping[str, Shape]] = ..., inputs: _Optional[_Iterable[_Union[Tensor, _Mapping]]] = ..., device: _Optional[str] = ..., threads: _Optional[int] = ..., engine: _Optional[str] = ..., dtype: _Optional[str] = ..., weight_pieces: _Optional[_Iterable[_Union[WeightPiece, _Mapping]]] = ..., training: _Optional[_Union[Training, _Mapping]] = ..., cold: _Optional[bool] = ...) -> None: ...
+    program_name: str
+    def __init__(self, program_id: _Optional[str] = ..., weights: _Optional[_Mapping[str, str]] = ..., dims: _Optional[_Mapping[str, int]] = ..., shapes: _Optional[_Mapping[str, Shape]] = ..., inputs: _Optional[_Iterable[_Union[Tensor, _Mapping]]] = ..., device: _Optional[str] = ..., threads: _Optional[int] = ..., engine: _Optional[str] = ..., dtype: _Optional[str] = ..., weight_pieces: _Optional[_Iterable[_Union[WeightPiece, _Mapping]]] = ..., training: _Optional[_Union[Training, _Mapping]] = ..., cold: _Optional[bool] = ..., program_name: _Optional[str] = ...) -> None: ...
 class Training(_message.Message):
     optimizer: str
     learning_rate: float
@@ -281,7 +285,8 @@ class MeasureResponse(_message.Message):
     def __init__(self, progress: _Optional[_Union[Progress, _Mapping]] = ..., trace_chunk: _Optional[bytes] = ..., report: _Optional[_Union[CostReport, _Mapping]] = ...) -> None: ...
 class RunRequest(_message.Message):
     workload: Workload
-    def __init__(self, workload: _Optional[_Union[Workload, _Mapping]] = ...) -> None: ...
+    steps: int
+    def __init__(self, workload: _Optional[_Union[Workload, _Mapping]] = ..., steps: _Optional[int] = ...) -> None: ...
 class RunSummary(_message.Message):
     outputs: _containers.RepeatedCompositeFieldContainer[TensorInfo]
     notices: _containers.RepeatedScalarFieldContainer[str]
@@ -295,6 +300,31 @@ class RunResponse(_message.Message):
     summary: RunSummary
     output: OutputChunk
     def __init__(self, progress: _Optional[_Union[Progress, _Mapping]] = ..., summary: _Optional[_Union[RunSummary, _Mapping]] = ..., output: _Optional[_Union[OutputChunk, _Mapping]] = ...) -> None: ...
+class CpuFacts(_message.Message):
+    class VariantsEntry(_message.Message):
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    device: str
+    threads: int
+    engine_version: str
+    roofline: Roofline
+    variants: _containers.ScalarMap[str, str]
+    def __init__(self, device: _Optional[str] = ..., threads: _Optional[int] = ..., engine_version: _Optional[str] = ..., roofline: _Optional[_Union[Roofline, _Mapping]] = ..., variants: _Optional[_Mapping[str, str]] = ...) -> None: ...
+class GetCpuFactsRequest(_message.Message):
+    device: str
+    def __init__(self, device: _Optional[str] = ...) -> None: ...
+class GetCpuFactsResponse(_message.Message):
+    facts: _containers.RepeatedCompositeFieldContainer[CpuFacts]
+    def __init__(self, facts: _Optional[_Iterable[_Union[CpuFacts, _Mapping]]] = ...) -> None: ...
+class FileResultsRequest(_message.Message):
+    request_id: str
+    report: CostReport
+    facts: _containers.RepeatedCompositeFieldContainer[CpuFacts]
+    def __init__(self, request_id: _Optional[str] = ..., report: _Optional[_Union[CostReport, _Mapping]] = ..., facts: _Optional[_Iterable[_Union[CpuFacts, _Mapping]]] = ...) -> None: ...
+class FileResultsResponse(_message.Message):
+    report: CostReport
+    def __init__(self, report: _Optional[_Union[CostReport, _Mapping]] = ...) -> None: ...
 class Bound(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     BOUND_UNSPECIFIED: _ClassVar[Bound]
@@ -400,6 +430,61 @@ class LookupOpResponse(_message.Message):
     records: _containers.RepeatedCompositeFieldContainer[OpRecord]
     next_page_token: str
     def __init__(self, records: _Optional[_Iterable[_Union[OpRecord, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+class OperationState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    OPERATION_STATE_UNSPECIFIED: _ClassVar[OperationState]
+    OPERATION_STATE_QUEUED: _ClassVar[OperationState]
+    OPERATION_STATE_RUNNING: _ClassVar[OperationState]
+    OPERATION_STATE_SUCCEEDED: _ClassVar[OperationState]
+    OPERATION_STATE_FAILED: _ClassVar[OperationState]
+    OPERATION_STATE_CANCELLED: _ClassVar[OperationState]
+OPERATION_STATE_UNSPECIFIED: OperationState
+OPERATION_STATE_QUEUED: OperationState
+OPERATION_STATE_RUNNING: OperationState
+OPERATION_STATE_SUCCEEDED: OperationState
+OPERATION_STATE_FAILED: OperationState
+OPERATION_STATE_CANCELLED: OperationState
+class Operation(_message.Message):
+    id: int
+    state: OperationState
+    name: str
+    priority: int
+    create_time: _timestamp_pb2.Timestamp
+    end_time: _timestamp_pb2.Timestamp
+    deadline: _timestamp_pb2.Timestamp
+    submissions: int
+    ahead: int
+    progress: Progress
+    measurement_id: int
+    report: CostReport
+    error_code: int
+    error: str
+    notices: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, id: _Optional[int] = ..., state: _Optional[_Union[OperationState, str]] = ..., name: _Optional[str] = ..., priority: _Optional[int] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., end_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., deadline: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., submissions: _Optional[int] = ..., ahead: _Optional[int] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., measurement_id: _Optional[int] = ..., report: _Optional[_Union[CostReport, _Mapping]] = ..., error_code: _Optional[int] = ..., error: _Optional[str] = ..., notices: _Optional[_Iterable[str]] = ...) -> None: ...
+class SubmitMeasurementRequest(_message.Message):
+    measure: MeasureRequest
+    request_id: str
+    priority: int
+    timeout_seconds: float
+    def __init__(self, measure: _Optional[_Union[MeasureRequest, _Mapping]] = ..., request_id: _Optional[str] = ..., priority: _Optional[int] = ..., timeout_seconds: _Optional[float] = ...) -> None: ...
+class GetOperationRequest(_message.Message):
+    id: int
+    def __init__(self, id: _Optional[int] = ...) -> None: ...
+class WatchOperationRequest(_message.Message):
+    id: int
+    def __init__(self, id: _Optional[int] = ...) -> None: ...
+class CancelOperationRequest(_message.Message):
+    id: int
+    def __init__(self, id: _Optional[int] = ...) -> None: ...
+class ListOperationsRequest(_message.Message):
+    unfinished: bool
+    page_size: int
+    page_token: str
+    def __init__(self, unfinished: _Optional[bool] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+class ListOperationsResponse(_message.Message):
+    operations: _containers.RepeatedCompositeFieldContainer[Operation]
+    next_page_token: str
+    def __init__(self, operations: _Optional[_Iterable[_Union[Operation, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 class ListOpsRequest(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
@@ -643,7 +728,8 @@ class Conditions(_message.Message):
     interval_scale: float
     drift: float
     timer_us: float
-    def __init__(self, disturbed: _Optional[bool] = ..., discarded_samples: _Optional[int] = ..., waiting_share: _Optional[float] = ..., stolen_share: _Optional[float] = ..., context_switches: _Optional[int] = ..., reference_slowdown: _Optional[float] = ..., exchange_gb_per_s: _Optional[float] = ..., earlier_repeats: _Optional[int] = ..., interval_scale: _Optional[float] = ..., drift: _Optional[float] = ..., timer_us: _Optional[float] = ...) -> None: ...
+    concurrent_calls: int
+    def __init__(self, disturbed: _Optional[bool] = ..., discarded_samples: _Optional[int] = ..., waiting_share: _Optional[float] = ..., stolen_share: _Optional[float] = ..., context_switches: _Optional[int] = ..., reference_slowdown: _Optional[float] = ..., exchange_gb_per_s: _Optional[float] = ..., earlier_repeats: _Optional[int] = ..., interval_scale: _Optional[float] = ..., drift: _Optional[float] = ..., timer_us: _Optional[float] = ..., concurrent_calls: _Optional[int] = ...) -> None: ...
 class TrainingMemory(_message.Message):
     parameter_bytes: int
     gradient_bytes: int
@@ -686,6 +772,62 @@ class CostReport(_message.Message):
     conditions: Conditions
     gpu: GpuRun
     def __init__(self, device: _Optional[str] = ..., engine: _Optional[str] = ..., source: _Optional[_Union[Source, str]] = ..., samples: _Optional[int] = ..., time_us: _Optional[_Union[Interval, _Mapping]] = ..., peak_bytes: _Optional[int] = ..., macs: _Optional[int] = ..., flops: _Optional[int] = ..., param_count: _Optional[int] = ..., ops: _Optional[_Iterable[_Union[OpCost, _Mapping]]] = ..., notices: _Optional[_Iterable[str]] = ..., id: _Optional[int] = ..., name: _Optional[str] = ..., program_id: _Optional[str] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., engine_version: _Optional[str] = ..., threads: _Optional[int] = ..., inputs: _Optional[_Iterable[_Union[TensorInfo, _Mapping]]] = ..., outputs: _Optional[_Iterable[_Union[TensorInfo, _Mapping]]] = ..., workload: _Optional[str] = ..., op_sum_ratio: _Optional[float] = ..., memory: _Optional[_Union[MemoryUse, _Mapping]] = ..., runs_per_sample: _Optional[int] = ..., samples_us: _Optional[_Iterable[float]] = ..., training: _Optional[_Union[TrainingCost, _Mapping]] = ..., roofline: _Optional[_Union[Roofline, _Mapping]] = ..., conditions: _Optional[_Union[Conditions, _Mapping]] = ..., gpu: _Optional[_Union[GpuRun, _Mapping]] = ...) -> None: ...
+class RegisteredProgram(_message.Message):
+    name: str
+    workload: Workload
+    create_time: _timestamp_pb2.Timestamp
+    def __init__(self, name: _Optional[str] = ..., workload: _Optional[_Union[Workload, _Mapping]] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+class RegisterProgramRequest(_message.Message):
+    name: str
+    workload: Workload
+    replace: bool
+    def __init__(self, name: _Optional[str] = ..., workload: _Optional[_Union[Workload, _Mapping]] = ..., replace: _Optional[bool] = ...) -> None: ...
+class UnregisterProgramRequest(_message.Message):
+    name: str
+    def __init__(self, name: _Optional[str] = ...) -> None: ...
+class UnregisterProgramResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+class ListProgramsRequest(_message.Message):
+    name: str
+    def __init__(self, name: _Optional[str] = ...) -> None: ...
+class ListProgramsResponse(_message.Message):
+    programs: _containers.RepeatedCompositeFieldContainer[RegisteredProgram]
+    def __init__(self, programs: _Optional[_Iterable[_Union[RegisteredProgram, _Mapping]]] = ...) -> None: ...
+class JobSpec(_message.Message):
+    workload: Workload
+    steps: int
+    startup_seconds: float
+    process_bytes: int
+    def __init__(self, workload: _Optional[_Union[Workload, _Mapping]] = ..., steps: _Optional[int] = ..., startup_seconds: _Optional[float] = ..., process_bytes: _Optional[int] = ...) -> None: ...
+class QuoteJobsRequest(_message.Message):
+    jobs: _containers.RepeatedCompositeFieldContainer[JobSpec]
+    devices: _containers.RepeatedScalarFieldContainer[str]
+    quantile: float
+    def __init__(self, jobs: _Optional[_Iterable[_Union[JobSpec, _Mapping]]] = ..., devices: _Optional[_Iterable[str]] = ..., quantile: _Optional[float] = ...) -> None: ...
+class Quote(_message.Message):
+    job: int
+    device: str
+    error: str
+    engine: str
+    source: Source
+    step_us: Interval
+    startup_us: Interval
+    total_us: Interval
+    time_limit_seconds: float
+    peak_bytes: int
+    host_memory_bytes: int
+    device_memory_bytes: int
+    fits: bool
+    cpus: int
+    gpus: int
+    gpu_vendor: str
+    def __init__(self, job: _Optional[int] = ..., device: _Optional[str] = ..., error: _Optional[str] = ..., engine: _Optional[str] = ..., source: _Optional[_Union[Source, str]] = ..., step_us: _Optional[_Union[Interval, _Mapping]] = ..., startup_us: _Optional[_Union[Interval, _Mapping]] = ..., total_us: _Optional[_Union[Interval, _Mapping]] = ..., time_limit_seconds: _Optional[float] = ..., peak_bytes: _Optional[int] = ..., host_memory_bytes: _Optional[int] = ..., device_memory_bytes: _Optional[int] = ..., fits: _Optional[bool] = ..., cpus: _Optional[int] = ..., gpus: _Optional[int] = ..., gpu_vendor: _Optional[str] = ...) -> None: ...
+class QuoteJobsResponse(_message.Message):
+    quotes: _containers.RepeatedCompositeFieldContainer[Quote]
+    quantile: float
+    notices: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, quotes: _Optional[_Iterable[_Union[Quote, _Mapping]]] = ..., quantile: _Optional[float] = ..., notices: _Optional[_Iterable[str]] = ...) -> None: ...
 class StartSession(_message.Message):
     device: str
     threads: int
@@ -814,6 +956,39 @@ class BufferSlice(_message.Message):
 class Shape(_message.Message):
     dims: _containers.RepeatedScalarFieldContainer[int]
     def __init__(self, dims: _Optional[_Iterable[int]] = ...) -> None: ...
+class PingRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+class PingResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+class BackUpStoreRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+class BackUpStoreResponse(_message.Message):
+    chunk: bytes
+    def __init__(self, chunk: _Optional[bytes] = ...) -> None: ...
+class CheckStoreRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+class CheckStoreResponse(_message.Message):
+    problems: _containers.RepeatedScalarFieldContainer[str]
+    version: int
+    bytes: int
+    measurement_count: int
+    record_count: int
+    def __init__(self, problems: _Optional[_Iterable[str]] = ..., version: _Optional[int] = ..., bytes: _Optional[int] = ..., measurement_count: _Optional[int] = ..., record_count: _Optional[int] = ...) -> None: ...
+class PruneStoreRequest(_message.Message):
+    older_than_seconds: float
+    label: str
+    dry_run: bool
+    def __init__(self, older_than_seconds: _Optional[float] = ..., label: _Optional[str] = ..., dry_run: _Optional[bool] = ...) -> None: ...
+class PruneStoreResponse(_message.Message):
+    measurement_count: int
+    record_count: int
+    operation_count: int
+    program_count: int
+    def __init__(self, measurement_count: _Optional[int] = ..., record_count: _Optional[int] = ..., operation_count: _Optional[int] = ..., program_count: _Optional[int] = ...) -> None: ...
 class ProgramFormat(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     PROGRAM_FORMAT_UNSPECIFIED: _ClassVar[ProgramFormat]

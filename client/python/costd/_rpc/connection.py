@@ -1,6 +1,7 @@
 """The one connection that this process has to a daemon."""
 
 import atexit
+import functools
 import os
 import threading
 from collections.abc import Generator, Iterator
@@ -9,11 +10,10 @@ from typing import Any, TypeVar
 import grpc
 from google.protobuf.message import Message
 
+from costd._rpc.channel import LARGEST_MESSAGE_BYTES, SERVICE, File, Login, open_channel
 from costd._rpc.daemon import PrivateDaemon
 from costd._rpc.status import error_of_call
 from costd.errors import InvalidArgumentError, TooLargeError, UnavailableError
-
-LARGEST_MESSAGE_BYTES = 1_000_000_000
 
 _Reply = TypeVar("_Reply", bound=Message)
 
@@ -23,21 +23,10 @@ def require_sendable(byte_count: int) -> None:
         raise TooLargeError("the inputs pass 1 GB; use a smaller batch")
 
 
-def _open_channel(address: str, options: list[tuple[str, int]]) -> grpc.Channel:
-    """gRPC reads its log level at the first channel. By default it prints a line at each fork."""
-    if "GRPC_VERBOSITY" in os.environ:
-        return grpc.insecure_channel(address, options)
-    os.environ["GRPC_VERBOSITY"] = "ERROR"
-    try:
-        return grpc.insecure_channel(address, options)
-    finally:
-        del os.environ["GRPC_VERBOSITY"]
-
-
 class Connection:
     """What `connect` returns. As a context manager, it closes at the end of the block."""
 
-    def __init__(self, server: str | None, db: str | os.PathLike[str] | None) -> None:
+    def __init__(self, server: str | None, db: File, login: Login, timeout: float | None) -> None:
         if server is not None and ":" not in server:
             raise InvalidArgumentError(
                 f"'{server}' is not an address; write HOST:PORT or unix:PATH"
@@ -50,14 +39,9 @@ class Connection:
         self.address = server
         self._owner = os.getpid()
         self.closed = False
-        options = [
-            ("grpc.max_receive_message_length", LARGEST_MESSAGE_BYTES),
-            # http_proxy is for the web, and would take models on a detour.
-            ("grpc.enable_http_proxy", 0),
-            # Or a new channel would inherit the back-off of one that failed.
-            ("grpc.use_local_subchannel_pool", 1),
-        ]
-        self._channel = _open_channel(server, options)
+        self._timeout = timeout
+        self._metadata = login.metadata()
+        self._channel = open_channel(server, login)
 
     def close(self) -> None:
         """Stops a private daemon. Scopes and predictors that used it are lost."""
@@ -85,11 +69,14 @@ class Connection:
         """`kind` says which sides stream, as in "unary_stream"."""
         if self.closed:
             raise UnavailableError("the connection to costd was closed; make this object again")
-        return getattr(self._channel, kind)(
-            f"/costd.v1.CostService/{name}",
+        method = getattr(self._channel, kind)(
+            f"/{SERVICE}/{name}",
             request_serializer=lambda request: request.SerializeToString(),
             response_deserializer=reply.FromString,
         )
+        # A session lasts as long as its predictor or scope.
+        timeout = None if kind == "stream_stream" else self._timeout
+        return functools.partial(method, metadata=self._metadata, timeout=timeout)
 
     def _ask(self, name: str, request: Message | Iterator[Message], reply: type[_Reply]) -> _Reply:
         kind = "unary_unary" if isinstance(request, Message) else "stream_unary"
@@ -116,12 +103,27 @@ _lock = threading.RLock()
 _current: Connection | None = None
 
 
-def connect(server: str | None = None, *, db: str | os.PathLike[str] | None = None) -> Connection:
+def connect(
+    server: str | None = None,
+    *,
+    db: File = None,
+    token: str | None = None,
+    ca: File = None,
+    cert: File = None,
+    key: File = None,
+    tls: bool = False,
+    insecure: bool = False,
+    timeout: float | None = None,
+) -> Connection:
     """Chooses the daemon for all later calls, and closes the connection that there was.
 
     `server` is the HOST:PORT or unix:PATH of a running one. `db` starts a private one on that
     store. With neither, it is COSTD_SERVER, or else a private one on the user's own store, which
     is also what the first call does if nothing has connected.
+
+    A running one may want a `token`, or a `cert` and its `key`. `ca` turns TLS on and names the
+    authority to trust, and `tls` trusts the system's. These default to COSTD_TOKEN and so on.
+    `timeout` is in seconds, for each call.
     """
     global _current
     if server is not None and db is not None:
@@ -130,8 +132,9 @@ def connect(server: str | None = None, *, db: str | os.PathLike[str] | None = No
         server = os.environ.get("COSTD_SERVER") or None
     if _current is not None:
         _current._require_own_process()
+    login = Login(token, ca, cert, key, tls, insecure).with_variables() if server else Login()
     with _lock:
-        previous, _current = _current, Connection(server, db)
+        previous, _current = _current, Connection(server, db, login, timeout)
         if previous is not None:
             previous.close()
         return _current
@@ -144,7 +147,7 @@ def current() -> Connection:
         if _current is None or _current.closed:
             return connect()
         if _current._daemon is not None and not _current._daemon.is_running():
-            return connect(db=_current._db)
+            return connect(db=_current._db, timeout=_current._timeout)
         return _current
 
 

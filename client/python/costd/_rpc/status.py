@@ -14,6 +14,9 @@ _ERRORS = {
     grpc.StatusCode.NOT_FOUND.value[0]: errors.NotFoundError,
     grpc.StatusCode.RESOURCE_EXHAUSTED.value[0]: errors.TooLargeError,
     grpc.StatusCode.INTERNAL.value[0]: errors.InternalError,
+    grpc.StatusCode.UNAUTHENTICATED.value[0]: errors.AccessError,
+    grpc.StatusCode.PERMISSION_DENIED.value[0]: errors.AccessError,
+    grpc.StatusCode.DEADLINE_EXCEEDED.value[0]: errors.TimedOutError,
 }
 
 # The daemon words its fixes as costctl's flags.
@@ -26,12 +29,23 @@ _FLAGS = [
     (r"--budget\b", "`budget_seconds`"),
     (r"--(device|dtype|name|optimizer|replace|threads|train)\b", r"`\1`"),
     (r"--(black|white)-list\b", r"`\1_list`"),
+    (r"--startup\b", "`startup_seconds`"),
+    (r"--process-memory\b", "`process_bytes`"),
+    (r"--deadline\b", "`deadline_seconds`"),
+    (r"--(priority|cert|key)\b", r"`\1`"),
+    (r"--token-file\b", "connect(token=...)"),
+    (r"`costctl jobs list`", "list_operations()"),
+    (r"`costctl programs list`", "list_programs()"),
     (r"--refine\b", "`refine_seconds`"),
     (r"`costctl calibrate`", "calibrate()"),
     (r"`costctl import`", "import_records()"),
     (r"`costctl static get (\w+)`", r"get_static_rows('\1')"),
     (r"`costctl static import FILE`", "import_static_table(path)"),
 ]
+
+
+class ServerGoneError(errors.UnavailableError):
+    """The same call may work later."""
 
 
 def in_python_terms(message: str) -> str:
@@ -47,9 +61,15 @@ def error_of(code: int, message: str) -> errors.CostdError:
 def error_of_call(call: grpc.RpcError, address: str) -> errors.CostdError:
     code, details = call.code(), call.details() or ""
     if code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED):
-        return errors.UnavailableError(
-            f"the server at {address} is unreachable or has stopped; is costd running there? "
-            f"({details})"
+        return ServerGoneError(
+            f"the server at {address} is unreachable or has stopped; is costd running there, and "
+            f"do both ends agree on TLS? ({details})"
+        )
+    if code == grpc.StatusCode.DEADLINE_EXCEEDED:
+        return errors.TimedOutError("the call did not end in time; raise connect's `timeout`")
+    if code == grpc.StatusCode.RESOURCE_EXHAUSTED and "larger than max" in details:
+        return errors.TooLargeError(
+            f"too much at once; send less, or raise the server's --upload-limit ({details})"
         )
     if code == grpc.StatusCode.UNIMPLEMENTED:
         return errors.UnavailableError(f"the server at {address} is not costd, or is too old")

@@ -1,7 +1,8 @@
 #pragma once
 
-#include <filesystem>
 #include <string>
+
+#include "base/file.h"
 
 namespace costd {
 
@@ -9,14 +10,11 @@ namespace costd {
 class PrivateSocket {
  public:
   PrivateSocket();
-  PrivateSocket(const PrivateSocket&) = delete;
-  PrivateSocket& operator=(const PrivateSocket&) = delete;
-  ~PrivateSocket();
 
   std::string address() const;
 
  private:
-  std::filesystem::path folder_;
+  PrivateFolder folder_;
 };
 
 }  // namespace costd

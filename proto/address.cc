@@ -1,4 +1,4 @@
-#include "server/address.h"
+#include "proto/address.h"
 
 #include <arpa/inet.h>
 #include <sys/socket.h>
@@ -10,7 +10,7 @@
 
 namespace costd {
 
-ListenAddress::ListenAddress(const std::string& text) {
+Address::Address(const std::string& text) {
   constexpr std::string_view kUnix = "unix:";
   if (text.starts_with(kUnix)) {
     std::string path = text.substr(kUnix.size());
@@ -29,14 +29,14 @@ ListenAddress::ListenAddress(const std::string& text) {
   host_ = text.substr(0, colon);
 }
 
-bool ListenAddress::IsLocal() const {
+bool Address::IsLocal() const {
   in_addr address{};
   return socket_path_ || host_ == "localhost" || host_ == "[::1]" ||
          (inet_pton(AF_INET, host_.c_str(), &address) == 1 &&
           ntohl(address.s_addr) >> 24U == IN_LOOPBACKNET);
 }
 
-void ListenAddress::RequireSocketFree() const {
+void Address::RequireSocketFree() const {
   if (!socket_path_) return;
   sockaddr_un address{.sun_family = AF_UNIX};
   socket_path_->copy(address.sun_path, socket_path_->size());
@@ -47,7 +47,7 @@ void ListenAddress::RequireSocketFree() const {
   }
 }
 
-std::string ListenAddress::WithPort(int port) const {
+std::string Address::WithPort(int port) const {
   return socket_path_ ? "unix:" + *socket_path_ : fmt::format("{}:{}", host_, port);
 }
 

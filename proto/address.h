@@ -6,9 +6,9 @@
 namespace costd {
 
 // `unix:PATH` or `HOST:PORT`.
-class ListenAddress {
+class Address {
  public:
-  explicit ListenAddress(const std::string& text);
+  explicit Address(const std::string& text);
 
   // Whether only this machine can reach it.
   bool IsLocal() const;

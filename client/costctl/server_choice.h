@@ -1,0 +1,33 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <string>
+#include <vector>
+
+#include "client/cpp/client_options.h"
+#include "server/options.h"
+
+namespace costd {
+
+// The flags and variables that say which server to ask, and how.
+class ServerChoice {
+ public:
+  explicit ServerChoice(CLI::App& app);
+  ServerChoice(const ServerChoice&) = delete;
+  ServerChoice& operator=(const ServerChoice&) = delete;
+  ~ServerChoice() = default;
+
+  // After parsing. `is_local` is --local, with which there is a server here and one there.
+  void Settle(bool is_local);
+
+  // Empty for the one in this process.
+  std::string address;
+  ClientOptions login;
+  ServerOptions embedded;
+
+ private:
+  std::string token_file_;
+  std::vector<CLI::Option*> embedded_flags_;
+};
+
+}  // namespace costd

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+#include "server/forecaster.h"
+#include "server/operations.h"
+#include "server/rpc/gate.h"
+
+namespace grpc {
+class Service;
+}
+
+namespace costd {
+
+// All that stands behind the API, on the store that the options name.
+struct ServiceParts {
+  explicit ServiceParts(const ServerOptions& options)
+      : gate(options.security), coordinator(options, gate.stats()) {}
+
+  Gate gate;
+  Coordinator coordinator;
+  Forecaster forecaster{coordinator};
+  Operations operations{coordinator};
+  // Calls that a stop should let finish.
+  std::atomic<int> busy_calls = 0;
+};
+
+// costd.v1.CostService.
+std::unique_ptr<grpc::Service> MakeService(ServiceParts& parts);
+
+}  // namespace costd
