@@ -61,7 +61,9 @@ def ask_about_all(daemon: Served) -> None:
         for engine, dtype in (("pytorch", "f32"), ("trtllm", "bf16")):
             flags = ("--device", device["fingerprint"], "--engine", engine, "--dtype", dtype)
             # Some devices have no bf16.
-            subprocess.run(daemon.command("estimate", "@model", "--train", *flags), capture_output=True)
+            subprocess.run(
+                daemon.command("estimate", "@model", "--train", *flags), capture_output=True
+            )
 
 
 def show_queries(daemon: Served) -> None:
@@ -143,7 +145,7 @@ def main() -> None:
             first = time.monotonic() - start
             print(
                 f"{int(daemon.ask('db', 'check')['record_count']):,} records. Listening after "
-                f"{daemon.startup_seconds:.2f} s, and a first estimate on a GPU {first:.2f} s later."
+                f"{daemon.startup_seconds:.2f} s, and a GPU's first estimate {first:.2f} s later."
             )
             ask_about_all(daemon)
             if "queries" in parts:
@@ -151,7 +153,9 @@ def main() -> None:
             if "ops" in parts:
                 show_new_ops(daemon)
             sound = "soak" not in parts or soak(daemon, args.soak_seconds)
-            print(f"\nWith every device in use, it held at most {daemon.megabytes('VmHWM'):.0f} MB.")
+            print(
+                f"\nWith every device in use, it held at most {daemon.megabytes('VmHWM'):.0f} MB."
+            )
     raise SystemExit(0 if sound else 1)
 
 

@@ -6,5 +6,6 @@ costd_proto_library(costd_messages PROTOS
   costd/v1/operation.proto costd/v1/schedule.proto costd/v1/upkeep.proto)
 costd_proto_library(costd_rpc GRPC PROTOS costd/v1/service.proto LINK costd_messages)
 costd_library(costd_api SOURCES address.cc methods.cc PUBLIC costd_base costd_rpc)
+costd_proto_library(costd_health_messages PROTOS grpc/health/v1/health.proto)
 costd_proto_library(costd_worker_messages PROTOS costd/internal/worker.proto LINK costd_messages)
 costd_proto_library(costd_paddle_messages PROTOS costd/paddle/model.proto)

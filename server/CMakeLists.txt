@@ -19,7 +19,7 @@ costd_library(costd_server_flags SOURCES flags.cc PUBLIC costd_server costd_cli1
 costd_executable(costd
   SOURCES daemon/library_logs.cc daemon/main.cc daemon/metrics.cc daemon/private_socket.cc
           daemon/settings.cc
-  LINK costd_server_flags costd_cpu absl::log_initialize absl::log_sink_registry
+  LINK costd_server_flags costd_cpu costd_health_messages absl::log_initialize absl::log_sink_registry
        gRPC::grpc++_reflection prometheus-cpp::pull)
 
 if(costd_has_cuda)

@@ -141,17 +141,20 @@ void Operations::RunAll(const std::stop_token& stop) {
     priority = next.value_or(0);
     return next.has_value();
   };
+  Turns::Turn turn;
   while (!stop.stop_requested() && !stopped_ && !turns.closed()) {
     const int64_t seen = announcements_;
     try {
       if (!any_left()) {
+        turn.reset();
         AwaitNews(seen, kPause);
         continue;
       }
-      const Turns::Turn turn =
-          turns.Await(priority, [&] { return stop.stop_requested() || !any_left(); }, [] {});
+      const auto in_vain = [&] { return stop.stop_requested() || !any_left(); };
+      turn = turns.Await(priority, in_vain, [] {}, std::move(turn));
       if (const std::optional<OperationTable::Work> work = table_.StartNext()) RunOne(*work, stop);
     } catch (...) {
+      turn.reset();
       const ErrorKind kind = CurrentError().kind();
       if (kind == ErrorKind::kCancelled || kind == ErrorKind::kUnavailable) continue;
       // As on a full disk. The job stays in the queue.

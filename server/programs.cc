@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/hash.h"
 #include "runtime/import/import.h"
 #include "runtime/import/program_message.h"
 #include "server/workload.h"
@@ -11,6 +12,7 @@
 namespace costd {
 namespace {
 
+constexpr size_t kUnwrittenBytes = 32'000'000;
 constexpr size_t kImportedBytes = 48'000'000;
 
 void DropData(v1::RegisteredProgram& program) {
@@ -23,10 +25,25 @@ void DropData(v1::RegisteredProgram& program) {
 Programs::Programs(Store& store, const std::filesystem::path& cache_folder, int64_t cache_bytes)
     : table_(store.programs()),
       cache_(cache_folder, cache_bytes, [&store] { return store.operations().NeededWeights(); }),
+      unwritten_(kUnwrittenBytes),
       imported_(kImportedBytes) {}
 
 // A graph waits in the cache, after one byte for its format. It enters the store with its first
 // measurement, so a failed job leaves the store as it was.
+std::string Programs::KeepSource(const ProgramSource& source) {
+  const std::string content = static_cast<char>(source.format) + source.bytes;
+  std::string id = ContentHash(content);
+  if (cache_.Find(id)) return id;
+  try {
+    std::optional<std::string_view> pending = content;
+    cache_.Add([&] { return std::exchange(pending, std::nullopt); });
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kEnvironment || content.size() > kUnwrittenBytes / 2) throw;
+    unwritten_.Keep(id, std::make_shared<const ProgramSource>(source), content.size());
+  }
+  return id;
+}
+
 v1::UploadProgramResponse Programs::UploadProgram(const ProgramSource& source) {
   v1::UploadProgramResponse response;
   const auto program = std::make_shared<const Program>(ImportProgram(source.format, source.bytes));
@@ -44,9 +61,7 @@ v1::UploadProgramResponse Programs::UploadProgram(const ProgramSource& source) {
     piece.set_offset(value.location.value().offset);
     piece.set_length(value.type.bytes());
   }
-  const std::string content = static_cast<char>(source.format) + source.bytes;
-  std::optional<std::string_view> pending = content;
-  response.set_program_id(cache_.Add([&] { return std::exchange(pending, std::nullopt); }));
+  response.set_program_id(KeepSource(source));
   Remember(response.program_id(), program, source.bytes.size());
   const std::scoped_lock lock(newest_mutex_);
   newest_ = {response.program_id(), program};
@@ -85,6 +100,7 @@ ProgramSource Programs::Find(const std::string& id) {
       return {static_cast<v1::ProgramFormat>(content[0]), std::string(content.substr(1))};
     }
   }
+  if (const auto source = unwritten_.Find(id)) return **source;
   Fail(ErrorKind::kNotFound,
        "the program '{}' is unknown; upload it, or raise --cache-size if it was pushed out", id);
 }

@@ -45,11 +45,15 @@ class Programs {
     std::shared_ptr<const Program> program;
   };
 
+  // Returns its id.
+  std::string KeepSource(const ProgramSource& source);
   void Remember(std::string key, const std::shared_ptr<const Program>& program,
                 size_t source_bytes);
 
   ProgramTable& table_;
   BlobCache cache_;
+  // Those that met a full disk, so that questions about them are still answered.
+  LruCache<std::shared_ptr<const ProgramSource>> unwritten_;
   LruCache<std::shared_ptr<const Program>> imported_;
   // However large: a question nearly always follows its upload.
   std::mutex newest_mutex_;

@@ -31,10 +31,13 @@ Turns::Turn Turns::Lock() {
 }
 
 Turns::Turn Turns::Await(const std::atomic<int>& priority, const CancelCheck& cancelled,
-                         const std::function<void()>& on_wait) {
+                         const std::function<void()>& on_wait, Turn given_up) {
   using std::chrono_literals::operator""ms;
   std::unique_lock lock(mutex_);
   const auto place = waiting_.insert(waiting_.end(), &priority);
+  lock.unlock();
+  given_up.reset();
+  lock.lock();
   try {
     for (bool first = true;; first = false) {
       if (closed_) Fail(ErrorKind::kUnavailable, "the server is stopping, and starts no more jobs");

@@ -32,9 +32,10 @@ class Turns {
 
   explicit Turns(std::filesystem::path lock_file) : lock_file_(std::move(lock_file)) {}
 
-  // `on_wait` is called once if it has to, and may throw. The priority may change meanwhile.
+  // `on_wait` is called once if it has to, and may throw. The priority may change meanwhile. A
+  // turn that is `given_up` goes only once this is in line, so that no lower priority slips ahead.
   Turn Await(const std::atomic<int>& priority, const CancelCheck& cancelled,
-             const std::function<void()>& on_wait);
+             const std::function<void()>& on_wait, Turn given_up = nullptr);
   // Null if a job has it or waits for it.
   Turn TryTake();
   // Those who wait, and all who come later, get kUnavailable.

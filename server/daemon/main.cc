@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/signals.h"
 #include "base/text.h"
+#include "grpc/health/v1/health.pb.h"
 #include "kernels/cpu/host.h"
 #include "server/daemon/library_logs.h"
 #include "server/daemon/metrics.h"
@@ -31,6 +32,8 @@ void ServeParent(const DaemonSettings& settings, const StopSignals& signals) {
 void ServeAll(const DaemonSettings& settings, const StopSignals& signals) {
   StartLog(settings.log_level, settings.logs_json);
   CaptureLibraryLogs();
+  // This links the descriptors in, for reflection to find.
+  std::ignore = grpc::health::v1::HealthCheckRequest::descriptor();
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   Server server(settings.server, settings.address);
   std::optional<MetricsEndpoint> metrics;

@@ -1,14 +1,17 @@
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from harness import SIMULATOR, Costctl, Daemon
+from rpc import Rpc
 
 
 @pytest.fixture(autouse=True)
 def _no_user_settings(monkeypatch, tmp_path):
-    monkeypatch.delenv("COSTD_SERVER", raising=False)
+    for name in ("COSTD_SERVER", "COSTD_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "xdg"))
     # So that a machine with a GPU behaves as one without.
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
@@ -32,6 +35,33 @@ def costctl(tmp_path):
 def daemon(tmp_path):
     with Daemon(tmp_path) as running:
         yield running
+
+
+@pytest.fixture
+def start():
+    """Starts costctl in the background, in a process group of its own as a shell would."""
+    processes = []
+
+    def launch(costctl, *args):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        processes.append(subprocess.Popen(costctl.command(*args), process_group=0, **options))
+        return processes[-1]
+
+    yield launch
+    for process in processes:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture
+def rpc(daemon):
+    return Rpc(daemon.address)
+
+
+@pytest.fixture
+def socket_address(tmp_path_factory):
+    """One that stays the same across restarts."""
+    return f"unix:{tmp_path_factory.mktemp('s')}/costd.sock"
 
 
 @pytest.fixture(scope="session")

@@ -18,6 +18,8 @@ SIMULATOR = BIN.parent / "lib/libsimulated_gpu.so"
 GPU = ("--device", "gpu")
 # Enough samples to exercise everything. No test depends on how long something takes.
 QUICK = ("--budget", "0.02")
+# It runs until something stops it.
+ENDLESS = ("resnet50", "--budget", "600", "--dim", "batch=16")
 
 
 def with_numbers(reply, key=""):
@@ -87,8 +89,17 @@ class Daemon:
             self.process = subprocess.Popen(
                 [*command, "--listen", listen or "127.0.0.1:0"], stderr=log
             )
-        self.address = wait_for(lambda: re.search(r"listening on (.*)\n", self.log.read_text()))[1]
+        self.db = folder / "served.db"
+        self.address = wait_for(self._address)
         self.costctl = Costctl(folder, "--server", self.address)
+
+    def _address(self):
+        assert self.process.poll() is None, self.log.read_text()
+        found = re.search(r'listening on ([^"\n]*).*\n', self.log.read_text())
+        return found and found[1]
+
+    def worker(self):
+        return wait_for(lambda: children_of(self.process.pid))[0]
 
     def stop(self, with_signal=signal.SIGTERM):
         self.process.send_signal(with_signal)
@@ -100,6 +111,20 @@ class Daemon:
     def __exit__(self, *_):
         self.process.kill()
         self.process.wait()
+        assert "Sanitizer" not in self.log.read_text(), self.log.read_text()
+
+
+def start_costd(folder, *flags, **options):
+    """For a costd that must refuse to start."""
+    command = [BIN / "costd", "--db", folder / "other.db", *flags]
+    return subprocess.run(command, capture_output=True, text=True, timeout=60, **options)
+
+
+def records_csv(path, count, first=1, device="t4"):
+    """Products of `first` rows and more, each of which takes 100 us."""
+    rows = (f"{device},pytorch,MatMul,f32,{first + i}x64;64x64,,100\n" for i in range(count))
+    path.write_text("device,engine,op,dtype,inputs,attrs,time_us\n" + "".join(rows))
+    return path
 
 
 def wait_for(condition, seconds=60):

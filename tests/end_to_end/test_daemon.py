@@ -5,40 +5,28 @@ import os
 import signal
 import socket
 import stat
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from harness import BIN, Costctl, Daemon, children_of, is_running, make_model, node, save, wait_for
+from harness import (
+    Costctl,
+    Daemon,
+    children_of,
+    is_running,
+    make_model,
+    node,
+    save,
+    start_costd,
+    wait_for,
+)
 
 LONG_JOB = ("measure", "resnet50", "--budget", "600")
 
 
-@pytest.fixture
-def start():
-    """Starts costctl in the background, in a process group of its own as a shell would."""
-    processes = []
-
-    def launch(costctl, *args):
-        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        processes.append(subprocess.Popen(costctl.command(*args), process_group=0, **options))
-        return processes[-1]
-
-    yield launch
-    for process in processes:
-        process.kill()
-        process.communicate()
-
-
 def worker_of(server):
     return wait_for(lambda: children_of(server.pid))[0]
-
-
-def start_costd(folder, *flags):
-    command = [BIN / "costd", "--db", folder / "other.db", *flags]
-    return subprocess.run(command, capture_output=True, text=True, timeout=60)
 
 
 @pytest.mark.parametrize("stop_signal", [signal.SIGTERM, signal.SIGINT])
@@ -116,7 +104,7 @@ def test_a_crashed_worker_loses_one_job(daemon, start):
 def test_a_stopped_daemon_leaves_no_worker_and_keeps_its_records(
     stop_signal, status, start, tmp_path
 ):
-    with Daemon(tmp_path) as daemon:
+    with Daemon(tmp_path, None, "--drain", "0") as daemon:
         stored = daemon.costctl.measure("demo")
         client = start(daemon.costctl, *LONG_JOB)
         worker = worker_of(daemon.process)

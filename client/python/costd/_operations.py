@@ -83,7 +83,9 @@ def wait(id: int, *, on_change: Callable[[Operation], None] | None = None) -> Co
 
 
 def get_operation(id: int) -> Operation:
-    return from_message(Operation, ask("GetOperation", api.GetOperationRequest(id=id), api.Operation))
+    return from_message(
+        Operation, ask("GetOperation", api.GetOperationRequest(id=id), api.Operation)
+    )
 
 
 def cancel(id: int) -> Operation:

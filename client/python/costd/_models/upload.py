@@ -43,7 +43,9 @@ def _shape_constants(source: Source, pieces: Sequence[api.WeightPiece]) -> list[
 
 def upload(source: Source, weights: Weights) -> tuple[api.Workload, api.UploadProgramResponse]:
     if source.is_registered:
-        named = ask("ListPrograms", api.ListProgramsRequest(name=source.name), api.ListProgramsResponse)
+        named = ask(
+            "ListPrograms", api.ListProgramsRequest(name=source.name), api.ListProgramsResponse
+        )
         program_id = named.programs[0].workload.program_id
         workload = api.Workload(program_name=source.name, program_id=program_id)
         return workload, api.UploadProgramResponse(program_id=program_id)

@@ -6,7 +6,9 @@ from typing import TypeVar
 from costd._rpc import api
 from costd._rpc.connection import ask
 
-_Page = TypeVar("_Page", api.ListMeasurementsResponse, api.LookupOpResponse, api.ListOperationsResponse)
+_Page = TypeVar(
+    "_Page", api.ListMeasurementsResponse, api.LookupOpResponse, api.ListOperationsResponse
+)
 _Request = api.ListMeasurementsRequest | api.LookupOpRequest | api.ListOperationsRequest
 
 
