@@ -23,7 +23,8 @@ struct Overhead {
 // From `costctl run`, with its worker: see docs/scheduling.md.
 constexpr Overhead kCostd{0.15, 120e6, 3};
 constexpr double kSecondsForAnOp = 5e-4;
-constexpr double kLoadedBytesASecond = 0.6e9;
+constexpr double kFileBytesASecond = 0.4e9;
+constexpr double kTouchedBytesASecond = 2e9;
 // Assumed, for an engine that Python loads, and for CUDA's context and libraries.
 constexpr Overhead kOtherEngine{10, 1e9, 4};
 constexpr Overhead kGpu{5, 1.5e9, 4};
@@ -54,13 +55,12 @@ Overhead OverheadOf(const StepCost& step) {
 void AddTimes(const v1::JobSpec& job, const StepCost& step, double quantile, v1::Quote& quote) {
   const Overhead overhead = OverheadOf(step);
   const double doubt = job.has_startup_seconds() ? 1 : overhead.doubt;
-  // A first step also touches all its memory, and takes about as long as two.
-  const double startup_us = job.has_startup_seconds()
-                                ? 1e6 * job.startup_seconds()
-                                : 1e6 * (overhead.seconds + step.ops * kSecondsForAnOp +
-                                         (step.file_bytes + static_cast<double>(step.peak_bytes)) /
-                                             2 / kLoadedBytesASecond) +
-                                      step.time_us.value();
+  // A first step finds nothing in any cache, and takes about as long as two.
+  const double usual_seconds =
+      overhead.seconds + step.ops * kSecondsForAnOp + step.file_bytes / kFileBytesASecond +
+      static_cast<double>(step.peak_bytes) / kTouchedBytesASecond + step.time_us.value() / 1e6;
+  const double startup_us =
+      1e6 * (job.has_startup_seconds() ? job.startup_seconds() : usual_seconds);
   const v1::Interval& startup = *quote.mutable_startup_us() =
       IntervalOf({startup_us, startup_us / doubt, startup_us * doubt});
   const v1::Interval& each = *quote.mutable_step_us() = step.time_us;
@@ -76,12 +76,17 @@ void AddTimes(const v1::JobSpec& job, const StepCost& step, double quantile, v1:
 void AddMemory(const v1::JobSpec& job, const StepCost& step, v1::Quote& quote) {
   const double tensors =
       static_cast<double>(step.peak_bytes) * (step.engine == "costd" ? kOwnMargin : kOtherMargin);
-  // While it loads, it holds the file's weights beside its own.
+  const double on_host = step.on_gpu ? 0 : tensors;
+  // Its client maps the whole file first, and then costd reads it a tensor at a time. Another
+  // engine may hold all of it beside its own copy.
+  const double loading = step.engine == "costd"
+                             ? std::max(step.file_bytes - on_host, 0.0) + step.file_bytes / 4
+                             : step.file_bytes;
   const double process = job.has_process_bytes() ? static_cast<double>(job.process_bytes())
-                                                 : OverheadOf(step).bytes + step.file_bytes;
+                                                 : OverheadOf(step).bytes + loading;
   const double on_device = step.on_gpu ? tensors + kGpuContextBytes : 0;
   quote.set_peak_bytes(step.peak_bytes);
-  quote.set_host_memory_bytes(WholeBytes(process + (step.on_gpu ? 0 : tensors)));
+  quote.set_host_memory_bytes(WholeBytes(process + on_host));
   quote.set_device_memory_bytes(WholeBytes(on_device));
   quote.set_fits(step.device_bytes == 0 || on_device <= step.device_bytes);
 }

@@ -196,8 +196,12 @@ Law::Value Law::At(const Features& features) const {
   for (size_t i = 0; i < count; ++i) {
     const double slope = slopes[i].value *= shares[slopes[i].part];
     const double* row = &doubt_.covariance[slopes[i].index * fitted_];
-    double sum = row[slopes[i].index] * slope / 2;
-    for (size_t j = 0; j < i; ++j) sum += row[slopes[j].index] * slopes[j].value;
+    const auto term = [&](size_t j) { return row[slopes[j].index] * slopes[j].value; };
+    double sum = term(i) / 2;
+    size_t j = 0;
+    // In fours, so that few additions wait for the one before.
+    for (; j + 4 <= i; j += 4) sum += (term(j) + term(j + 1)) + (term(j + 2) + term(j + 3));
+    for (; j < i; ++j) sum += term(j);
     value.variance += 2 * slope * sum;
   }
   return value;
