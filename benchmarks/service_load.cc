@@ -45,7 +45,9 @@ template <typename Request, typename Response>
 void Ask(Stub& stub, grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
          const Request& request) {
   grpc::ClientContext context;
-  Response response;
+  // As a client on a hot path would: freeing a reply with its ops piece by piece is slow.
+  google::protobuf::Arena arena;
+  Response& response = *google::protobuf::Arena::Create<Response>(&arena);
   const grpc::Status status = (stub.*method)(&context, request, &response);
   if (!status.ok()) Fail(ErrorKind::kEnvironment, "{}", status.error_message());
   if constexpr (std::is_same_v<Response, v1::QuoteJobsResponse>) {
