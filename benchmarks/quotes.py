@@ -19,7 +19,9 @@ def resident_bytes(pid: int) -> int:
     """Of a process and its children together, as Slurm counts it."""
     total = 0
     with suppress(OSError, IndexError):
-        total = 1024 * int(Path(f"/proc/{pid}/status").read_text().partition("VmRSS:")[2].split()[0])
+        total = 1024 * int(
+            Path(f"/proc/{pid}/status").read_text().partition("VmRSS:")[2].split()[0]
+        )
         for children in Path(f"/proc/{pid}/task").glob("*/children"):
             total += sum(resident_bytes(int(child)) for child in children.read_text().split())
     return total
@@ -31,7 +33,9 @@ def run_job(words: list[str], steps: int) -> tuple[float, int]:
         flags = ["--steps", str(steps), "--db", f"{folder}/store.db", "--output-dir", folder]
         start, peak = time.monotonic(), 0
         quiet = subprocess.DEVNULL
-        with subprocess.Popen([BIN / "costctl", "run", *words, *flags], stdout=quiet, stderr=quiet) as job:
+        with subprocess.Popen(
+            [BIN / "costctl", "run", *words, *flags], stdout=quiet, stderr=quiet
+        ) as job:
             while job.poll() is None:
                 peak = max(peak, resident_bytes(job.pid))
                 time.sleep(0.02)
@@ -45,7 +49,9 @@ def compare(name: str, words: list[str], store: Path) -> None:
         command = [str(BIN / "costctl"), "--db", str(store), "--json", *more, *words]
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
-    steps = round(STEP_SECONDS * 1e6 / json.loads(ask("measure", "--budget", "1"))["time_us"]["value"])
+    steps = round(
+        STEP_SECONDS * 1e6 / json.loads(ask("measure", "--budget", "1"))["time_us"]["value"]
+    )
     steps = max(steps, 1)
     quote = json.loads(ask("estimate", "--steps", str(steps)))["quotes"][0]
     start_seconds = run_job(words, 1)[0] - quote["step_us"]["value"] / 1e6

@@ -21,7 +21,7 @@ v1::Interval SumOf(const StepSamples& steps) {
   return IntervalOf(Summarize(sums));
 }
 
-void AddOps(const GpuProfile& profile, v1::CostReport& report) {
+void AddGpuOps(const GpuProfile& profile, v1::CostReport& report) {
   const std::vector<TimeEstimate> launches = SummarizeSteps(profile.launch_us);
   *report.mutable_gpu()->mutable_launch_us() = SumOf(profile.launch_us);
   for (size_t step = 0; v1::OpCost& op : *report.mutable_ops())
@@ -77,7 +77,7 @@ v1::CostReport MeasuredGpuReport(const Executable& executable, const GpuProfile&
   gpu.set_replayed(profile.graph_problem.empty());
   gpu.set_void_samples(profile.void_samples);
   *gpu.mutable_eager_us() = IntervalOf(Summarize(profile.eager_us));
-  if (report.ops_size() > 0) AddOps(profile, report);
+  if (report.ops_size() > 0) AddGpuOps(profile, report);
   if (!profile.tracer_problem.empty()) {
     report.add_notices(fmt::format(
         "{}, so CUDA events timed the ops: their times hold the gaps between kernels, and there "

@@ -64,11 +64,12 @@ def main(build: Path, cache: Path) -> int:
     ours = [
         entry
         for entry in entries
-        if not Path(entry["file"]).is_relative_to(build) and not entry["file"].endswith(".cu")
+        if not Path(entry["file"]).is_relative_to(build / "generated")
+        and not entry["file"].endswith(".cu")
     ]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(lambda entry: passes(build, cache, entry), ours))
-    print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")
+    print(f"clang-tidy: {sum(results)} of {len(results)} files and batches are clean")
     return 0 if results and all(results) else 1
 
 

@@ -35,7 +35,7 @@ int64_t NewestRecordOf(const Target& target, const RecordTable::Summary& summary
 }
 
 // From a CPU's fingerprint.
-int ThreadsOf(const std::string& device) {
+int ThreadsInFingerprint(const std::string& device) {
   const std::string_view rest = std::string_view(device).substr(CpuOf(device).size() + 2);
   return static_cast<int>(
       std::clamp<int64_t>(ParseInt(rest.substr(0, rest.find(' '))).value_or(1), 1, 1024));
@@ -111,7 +111,7 @@ Target Catalogue::Canonical(Target target, const std::vector<Sheet>& new_sheets)
   if (target.device.empty() || Lowercase(target.device) == "cpu")
     target.device = target.threads == 0 ? local_.device : LocalTarget(target.threads).device;
   const bool is_cpu = !CpuOf(target.device).empty();
-  target.threads = is_cpu ? ThreadsOf(target.device) : 0;
+  target.threads = is_cpu ? ThreadsInFingerprint(target.device) : 0;
   if (!is_cpu) {
     const Sheet* sheet = FindSheet(new_sheets, target.device);
     if (sheet == nullptr) sheet = FindSheet(sheets_, target.device);

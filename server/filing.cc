@@ -62,7 +62,7 @@ Target TargetOf(const v1::CpuFacts& facts) {
   return {facts.device(), facts.threads(), "costd", facts.engine_version()};
 }
 
-void RequireSound(const v1::CpuFacts& facts) {
+void RequireSoundFacts(const v1::CpuFacts& facts) {
   constexpr double kLeastRate = 1e-3;
   RequireTarget(TargetOf(facts));
   if (!facts.has_roofline()) return;
@@ -100,7 +100,7 @@ v1::GetCpuFactsResponse GetCpuFacts(Store& store, const v1::GetCpuFactsRequest& 
 v1::FileResultsResponse FileResults(Coordinator& coordinator,
                                     const v1::FileResultsRequest& request) {
   RequireSoundNumbers(request);
-  for (const v1::CpuFacts& facts : request.facts()) RequireSound(facts);
+  for (const v1::CpuFacts& facts : request.facts()) RequireSoundFacts(facts);
   std::optional<ProgramSource> source;
   if (request.has_report()) {
     RequireMeasured(request.report());

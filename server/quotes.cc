@@ -91,7 +91,7 @@ void AddMemory(const v1::JobSpec& job, const StepCost& step, v1::Quote& quote) {
   quote.set_fits(step.device_bytes == 0 || on_device <= step.device_bytes);
 }
 
-void RequireSound(const v1::JobSpec& job) {
+void RequireSoundJob(const v1::JobSpec& job) {
   constexpr double kLongestStartSeconds = 1e9;
   if (job.steps() < 0) BadInput("the number of steps cannot be negative");
   if (!(job.startup_seconds() >= 0 && job.startup_seconds() <= kLongestStartSeconds))
@@ -110,7 +110,7 @@ class Quoter {
     quote.set_job(index);
     quote.set_device(device);
     try {
-      RequireSound(job);
+      RequireSoundJob(job);
       v1::Workload workload = job.workload();
       workload.set_device(device);
       Fill(job, *price_(std::move(workload)), quote);

@@ -11,7 +11,7 @@
 namespace costd {
 namespace {
 
-constexpr size_t kWidestName = 40;
+constexpr size_t kWidestNodeName = 40;
 
 template <typename Counts>
 std::string IntensityText(const Counts& counts) {
@@ -43,7 +43,7 @@ std::vector<std::string> WithCounts(std::vector<std::string> cells, const Counts
   return cells;
 }
 
-std::string Headline(const std::string& name, const v1::Inspection& counts) {
+std::string CountsHeadline(const std::string& name, const v1::Inspection& counts) {
   static const std::map<v1::Bound, std::pair<std::string, std::string>> bounds = {
       {v1::BOUND_LOWER, {"at least ", "These are lower bounds"}},
       {v1::BOUND_UPPER, {"at most ", "These are upper bounds"}},
@@ -70,7 +70,8 @@ std::string Headline(const std::string& name, const v1::Inspection& counts) {
 }
 
 std::string Ops(const v1::Inspection& inspection, bool dearest) {
-  Table table = WithCountColumns({{.title = "op", .widest = kWidestName}, {"type"}, {"output"}});
+  Table table =
+      WithCountColumns({{.title = "op", .widest = kWidestNodeName}, {"type"}, {"output"}});
   for (const v1::OpCount& op : inspection.ops()) {
     const std::string times = op.executions() == 1 ? "" : fmt::format(" x{}", op.executions());
     table.AddRow(WithCounts({op.name(), op.type() + times, op.output().empty() ? "?" : op.output()},
@@ -83,7 +84,7 @@ std::string Ops(const v1::Inspection& inspection, bool dearest) {
 
 std::string Groups(const std::string& title, const std::vector<const v1::GroupCount*>& groups,
                    int64_t all_flops) {
-  Table table = WithCountColumns({{.title = title, .widest = kWidestName}, Right("ops")});
+  Table table = WithCountColumns({{.title = title, .widest = kWidestNodeName}, Right("ops")});
   for (const v1::GroupCount* group : groups) {
     std::string ops = std::to_string(group->op_count());
     if (group->has_flops() && group->unpriced_count() > 0)
@@ -94,7 +95,7 @@ std::string Groups(const std::string& title, const std::vector<const v1::GroupCo
   return table.Render();
 }
 
-std::string Phases(const v1::Inspection& inspection) {
+std::string CountsByPhase(const v1::Inspection& inspection) {
   if (!inspection.has_training()) return "";
   const v1::TrainingCount& training = inspection.training();
   std::vector<const v1::GroupCount*> phases = {&training.forward(), &training.backward(),
@@ -121,7 +122,7 @@ std::string Scopes(const v1::Inspection& inspection, size_t top) {
 
 std::string InspectionText(const std::string& name, const v1::Inspection& inspection, size_t top) {
   const auto& types = inspection.by_type();
-  return Headline(name, inspection) + Phases(inspection) + Ops(inspection, top > 0) +
+  return CountsHeadline(name, inspection) + CountsByPhase(inspection) + Ops(inspection, top > 0) +
          "\nBy op type\n" +
          Groups("type", {types.pointer_begin(), types.pointer_end()}, inspection.flops()) +
          Scopes(inspection, top);

@@ -21,7 +21,7 @@ std::vector<Shape> ShapesOf(const pugi::xml_node& ports) {
   return shapes;
 }
 
-std::string OnnxName(const std::string& type) {
+std::string OnnxNameOfLayer(const std::string& type) {
   static const std::map<std::string, std::string> names = {
       {"Convolution", "Conv"},
       {"GroupConvolution", "Conv"},
@@ -56,7 +56,7 @@ EngineProfile ReadOpenVinoProfile(std::string_view xml) {
     if (!time_us) continue;
     timed = true;
     const std::string type = ValidUtf8(layer.attribute("type").value());
-    std::string op = OnnxName(type);
+    std::string op = OnnxNameOfLayer(type);
     std::vector<Shape> inputs = ShapesOf(layer.child("input"));
     const std::vector<Shape> outputs = ShapesOf(layer.child("output"));
     if (op == "Reshape") continue;

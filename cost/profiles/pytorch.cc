@@ -12,7 +12,7 @@ namespace costd {
 namespace {
 
 // "aten::_softmax" is "softmax", and "aten::add_" is "add".
-std::string PlainName(const std::string& name) {
+std::string PlainTorchName(const std::string& name) {
   if (!name.starts_with("aten::")) return "";
   const size_t first = name.find_first_not_of('_', std::string_view("aten::").size());
   return first == std::string::npos ? ""
@@ -54,7 +54,7 @@ class Translator {
     trains_ = std::ranges::any_of(
         ops_, [](const OpEvent& op) { return op.name.ends_with("batch_norm_backward"); });
     for (size_t index = 0; index < ops_.size(); ++index) {
-      if (PlainName(ops_[index].name) != "convolution") continue;
+      if (PlainTorchName(ops_[index].name) != "convolution") continue;
       if (const std::optional<KernelCall> call = Convolution(index); call && !call->outputs.empty())
         convolutions_.push_back(
             {ShapeAt(ops_[index], 0), ShapeAt(ops_[index], 1), ParseShapes(call->outputs)[0]});
@@ -63,7 +63,7 @@ class Translator {
 
   std::optional<KernelCall> operator()(size_t index) const {
     const OpEvent& op = ops_[index];
-    const std::string name = PlainName(op.name);
+    const std::string name = PlainTorchName(op.name);
     if (name.empty() || FindMember(*op.args, "Input Dims") == nullptr) return std::nullopt;
     const auto call = [&](std::string_view type, const std::vector<size_t>& inputs,
                           std::string attrs = "") {

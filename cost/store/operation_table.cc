@@ -15,7 +15,7 @@ static_assert(v1::OPERATION_STATE_QUEUED == 1 && v1::OPERATION_STATE_RUNNING == 
 
 constexpr int kDeadlineExceededCode = 4;
 
-constexpr std::string_view kSelect =
+constexpr std::string_view kSelectOperations =
     "SELECT id, state, name, priority, submissions, created_unix_ms, deadline_unix_ms, "
     "ended_unix_ms, measurement_id, error_code, error, iif(state = 1, (SELECT count(*) FROM "
     "operations b WHERE b.state IN (1, 2) AND (b.state, b.priority, a.id) > (1, a.priority, "
@@ -136,7 +136,7 @@ int64_t OperationTable::Submit(const v1::SubmitMeasurementRequest& request,
 
 v1::Operation OperationTable::Get(int64_t id) {
   const auto reader = connections_.Read();
-  sqlite::Rows row = reader->Query(fmt::format("{} WHERE id = ?", kSelect), {id});
+  sqlite::Rows row = reader->Query(fmt::format("{} WHERE id = ?", kSelectOperations), {id});
   if (!row.Next())
     Fail(ErrorKind::kNotFound, "there is no job {}; `costctl jobs list` shows those there are", id);
   return ReadOperation(row);
@@ -146,7 +146,7 @@ v1::ListOperationsResponse OperationTable::List(const v1::ListOperationsRequest&
   const Page page = PageOf(request);
   const auto reader = connections_.Read();
   sqlite::Rows rows =
-      reader->Query(fmt::format("{} WHERE {}id <= ? ORDER BY id DESC LIMIT ?", kSelect,
+      reader->Query(fmt::format("{} WHERE {}id <= ? ORDER BY id DESC LIMIT ?", kSelectOperations,
                                 request.unfinished() ? "state IN (1, 2) AND " : ""),
                     {page.first_id, page.size + 1});
   v1::ListOperationsResponse response;

@@ -11,7 +11,8 @@
 namespace costd {
 namespace {
 
-constexpr std::string_view kSelect = "SELECT name, workload, created_unix_s FROM program_names";
+constexpr std::string_view kSelectNames =
+    "SELECT name, workload, created_unix_s FROM program_names";
 
 v1::RegisteredProgram ReadNamed(const sqlite::Rows& row) {
   v1::RegisteredProgram program;
@@ -23,7 +24,7 @@ v1::RegisteredProgram ReadNamed(const sqlite::Rows& row) {
 
 std::optional<v1::RegisteredProgram> FindNamed(sqlite::Database& database,
                                                const std::string& name) {
-  sqlite::Rows row = database.Query(fmt::format("{} WHERE name = ?", kSelect), {name});
+  sqlite::Rows row = database.Query(fmt::format("{} WHERE name = ?", kSelectNames), {name});
   return row.Next() ? std::optional(ReadNamed(row)) : std::nullopt;
 }
 
@@ -95,7 +96,8 @@ v1::RegisteredProgram ProgramTable::Named(const std::string& name) {
 std::vector<v1::RegisteredProgram> ProgramTable::AllNamed() {
   const auto reader = connections_.Read();
   std::vector<v1::RegisteredProgram> programs;
-  for (sqlite::Rows rows = reader->Query(fmt::format("{} ORDER BY name", kSelect)); rows.Next();)
+  for (sqlite::Rows rows = reader->Query(fmt::format("{} ORDER BY name", kSelectNames));
+       rows.Next();)
     programs.push_back(ReadNamed(rows));
   return programs;
 }

@@ -50,13 +50,13 @@ class Fourier {
 };
 
 // The lines of the input or the output along the axis.
-struct Lines {
+struct SignalLines {
   int64_t length;
   int64_t inner;
   // 1 for real numbers, 2 for complex ones.
   int64_t parts;
 
-  Lines(const Shape& shape, int64_t axis)
+  SignalLines(const Shape& shape, int64_t axis)
       : length(shape[axis]),
         inner(Product(shape, axis + 1, std::ssize(shape) - 1)),
         parts(shape.back()) {}
@@ -115,8 +115,8 @@ class Dft {
 
   int64_t length_;
   bool inverse_;
-  Lines from_;
-  Lines to_;
+  SignalLines from_;
+  SignalLines to_;
   int64_t lines_;
   Fourier fourier_;
 };

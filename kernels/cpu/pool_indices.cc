@@ -6,7 +6,7 @@ namespace costd::cpu {
 namespace {
 
 // One channel of one image.
-struct Plane {
+struct PooledPlane {
   Window window;
   Shape from;
   Shape to;
@@ -45,8 +45,8 @@ KernelPtr MakePoolIndices(const NodeView& op) {
   const Shape to(op.out().type.shape.begin() + 2, op.out().type.shape.end());
   Ints order = Iota(std::ssize(from));
   if (op.attrs().Flag("storage_order")) std::ranges::reverse(order);
-  const Plane plane{Window::Of(op.attrs()), from, to, RowMajorStrides(from),
-                    DenseStrides(from, order)};
+  const PooledPlane plane{Window::Of(op.attrs()), from, to, RowMajorStrides(from),
+                          DenseStrides(from, order)};
   return KernelFrom("loops", [plane, count = op.out().type.elements(), inputs = Product(from),
                               outputs = Product(to)](const KernelBuffers& buffers) {
     ParallelFor(count, Product(plane.window.kernel), [&](int64_t begin, int64_t end) {

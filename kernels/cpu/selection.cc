@@ -19,7 +19,7 @@ bool Below(T a, T b) {
   return a < b || (a == a && b != b);
 }
 
-std::span<int64_t> Positions(std::byte* scratch, int64_t first, int64_t count) {
+std::span<int64_t> PositionsFrom(std::byte* scratch, int64_t first, int64_t count) {
   const std::span positions(reinterpret_cast<int64_t*>(scratch) + first, count);
   std::iota(positions.begin(), positions.end(), 0);
   return positions;
@@ -80,7 +80,7 @@ KernelPtr MakeTopK(const NodeView& op) {
   return VisitDType(type.dtype, [&]<typename T>(T) {
     const auto pick = [=](const KernelBuffers& buffers, int64_t line) {
       const T* values = In<T>(buffers, 0) + line / inner * length * inner + line % inner;
-      const std::span order = Positions(buffers.scratch, line * length, length);
+      const std::span order = PositionsFrom(buffers.scratch, line * length, length);
       std::partial_sort(order.begin(), order.begin() + k, order.end(), [&](int64_t a, int64_t b) {
         if (Below(values[a * inner], values[b * inner])) return !largest;
         return Below(values[b * inner], values[a * inner]) ? largest : a < b;
@@ -127,7 +127,7 @@ KernelPtr MakeFindUnique(const NodeView& op) {
         return std::lexicographical_compare(data + a * size, data + (a + 1) * size, data + b * size,
                                             data + (b + 1) * size, Below<T>);
       };
-      const std::span order = Positions(buffers.scratch, 0, count);
+      const std::span order = PositionsFrom(buffers.scratch, 0, count);
       std::ranges::stable_sort(order, less);
       *Out<int64_t>(buffers, 3) = NumberKinds(order, less, sorted, buffers);
     };
@@ -147,7 +147,7 @@ KernelPtr MakeFindBoxes(const NodeView& op) {
     for (int64_t list = 0; list < shape[0] * shape[1]; ++list) {
       const float* scores = In<float>(buffers, 1) + list * shape[2];
       const float* corners = In<float>(buffers, 0) + list / shape[1] * shape[2] * 4;
-      std::span order = Positions(buffers.scratch, 0, shape[2]);
+      std::span order = PositionsFrom(buffers.scratch, 0, shape[2]);
       const auto too_low = [&](int64_t i) {
         return least_score != nullptr && !(scores[i] > *least_score);
       };

@@ -6,7 +6,7 @@
 namespace costd {
 namespace {
 
-Window CheckOperands(OpContext& op) {
+Window CheckedWindow(OpContext& op) {
   if (!int8::IsProduct(op.node())) {
     op.RequireFloat(0);
     op.RequireSameDType();
@@ -36,7 +36,7 @@ void Finish(OpContext& op, const Window& window, int64_t in_channels, int64_t ou
 }
 
 void InferConv(OpContext& op) {
-  Window window = CheckOperands(op);
+  Window window = CheckedWindow(op);
   Shape spatial = SlideWindow(op, window, /*ceil_mode=*/false);
   Finish(op, window, CheckedMul(op.shape(1)[1], op.attrs().Int("group")), op.shape(1)[0],
          std::move(spatial));
@@ -44,7 +44,7 @@ void InferConv(OpContext& op) {
 
 // Folds output_padding and output_shape into the pads, which may then be negative.
 void InferConvTranspose(OpContext& op) {
-  Window window = CheckOperands(op);
+  Window window = CheckedWindow(op);
   const std::string auto_pad = AutoPad(op);
   const Ints extra = op.attrs().IntList("output_padding", Ints(window.rank(), 0));
   const Ints asked = op.attrs().IntList("output_shape", {});

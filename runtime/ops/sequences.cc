@@ -36,7 +36,7 @@ ValueIds ExpandLength(OpContext& op) {
 }
 
 // `split` is a list of sizes, or one size for all but the last, or absent for single slices.
-ValueIds ExpandSplit(OpContext& op) {
+ValueIds ExpandSplitToSequence(OpContext& op) {
   constexpr int64_t kMostItems = 100'000;
   const int64_t axis = op.CanonicalAxis();
   const int64_t size = op.shape(0)[axis];
@@ -57,7 +57,7 @@ ValueIds ExpandSplit(OpContext& op) {
   return {op.Sequence(std::move(items))};
 }
 
-ValueIds ExpandConcat(OpContext& op) {
+ValueIds ExpandConcatFromSequence(OpContext& op) {
   const int64_t axis = op.attrs().Int("axis");
   ValueIds items = op.items();
   if (op.attrs().Flag("new_axis")) {
@@ -81,7 +81,7 @@ OpDefs SequenceOps() {
        .max_inputs = 2,
        .attributes = {{"axis", 0}, {"keepdims", 1}},
        .static_inputs = {{1, "split"}},
-       .expand = ExpandSplit},
+       .expand = ExpandSplitToSequence},
       {.name = "SequenceAt",
        .min_inputs = 2,
        .max_inputs = 2,
@@ -105,7 +105,7 @@ OpDefs SequenceOps() {
        .first_type_only_input = 0},
       {.name = "ConcatFromSequence",
        .attributes = {{"axis"}, {"new_axis", 0}},
-       .expand = ExpandConcat,
+       .expand = ExpandConcatFromSequence,
        .takes_sequence = true},
   };
 }

@@ -7,7 +7,7 @@ namespace costd {
 namespace {
 
 constexpr size_t kLearningRate = 2;
-constexpr size_t kFirstState = 3;
+constexpr size_t kFirstOptimizerState = 3;
 
 OpDef PassThrough(std::string_view name) {
   return {.name = name,
@@ -22,8 +22,8 @@ OpDef PassThrough(std::string_view name) {
 OpDef Optimizer(std::string_view name, size_t states, size_t scalars, int64_t flops,
                 std::vector<AttributeDef> attributes) {
   std::vector<InPlace> carried = {{0, 0}};
-  for (size_t i = 0; i < states; ++i) carried.push_back({kFirstState + i, 1 + i});
-  const size_t inputs = kFirstState + states + scalars;
+  for (size_t i = 0; i < states; ++i) carried.push_back({kFirstOptimizerState + i, 1 + i});
+  const size_t inputs = kFirstOptimizerState + states + scalars;
   const auto expand = [=](OpContext& op) {
     ValueIds unchanged;
     for (const InPlace& each : carried) unchanged.push_back(op.input(each.input));
@@ -32,7 +32,7 @@ OpDef Optimizer(std::string_view name, size_t states, size_t scalars, int64_t fl
   const auto infer = [=](OpContext& op) {
     for (size_t i = 0; i < inputs; ++i) {
       op.RequireFloat(i);
-      if (i != kLearningRate && i < kFirstState + states) {
+      if (i != kLearningRate && i < kFirstOptimizerState + states) {
         op.RequireShape(i, op.shape(0));
       } else if (op.type(i).elements() != 1) {
         BadInput("input {} has shape {}; it must be a scalar", i, ToString(op.shape(i)));

@@ -12,7 +12,7 @@ namespace {
 
 constexpr size_t kWeights = 1;
 constexpr size_t kExtra = 4;
-constexpr size_t kLengths = 5;
+constexpr size_t kLengthsInput = 5;
 
 class Unroller {
  public:
@@ -63,8 +63,8 @@ class Unroller {
   }
 
   ValueId WhileRunning(int64_t time, ValueId value, ValueId otherwise) {
-    if (!op_.has(kLengths)) return value;
-    const ValueId lengths = op_.Reshape(op_.input(kLengths), {-1, 1});
+    if (!op_.has(kLengthsInput)) return value;
+    const ValueId lengths = op_.Reshape(op_.input(kLengthsInput), {-1, 1});
     return op_.Emit(
         "Where", {op_.WithNumber("Greater", lengths, static_cast<double>(time)), value, otherwise});
   }

@@ -121,7 +121,7 @@ bool TryToFuse(Rewriter& graph, Node& gate, ValueId x, const Node& root) {
   return true;
 }
 
-void FuseAround(Rewriter& graph, Node& gate) {
+void FuseAroundGate(Rewriter& graph, Node& gate) {
   if (gate.op != "Erf" && gate.op != "Tanh" && gate.op != "Sigmoid" && gate.op != "HardSigmoid" &&
       gate.op != "Clip") {
     return;
@@ -143,6 +143,6 @@ void FuseAround(Rewriter& graph, Node& gate) {
 
 }  // namespace
 
-void FuseActivations(Program& program) { Rewriter::Apply(program, FuseAround); }
+void FuseActivations(Program& program) { Rewriter::Apply(program, FuseAroundGate); }
 
 }  // namespace costd

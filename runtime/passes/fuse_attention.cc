@@ -240,7 +240,7 @@ class AttentionMatcher {
   bool zero_masked_rows_;
 };
 
-void FuseAround(Rewriter& graph, Node& softmax) {
+void FuseAroundSoftmax(Rewriter& graph, Node& softmax) {
   if (softmax.op != "Softmax" && softmax.op != "MaskedSoftmax") return;
   const TensorType& type = graph.type(softmax.output());
   if (type.dtype == DType::kF32 && type.rank() >= 2 &&
@@ -252,6 +252,6 @@ void FuseAround(Rewriter& graph, Node& softmax) {
 
 }  // namespace
 
-void FuseAttention(Program& program) { Rewriter::Apply(program, FuseAround); }
+void FuseAttention(Program& program) { Rewriter::Apply(program, FuseAroundSoftmax); }
 
 }  // namespace costd

@@ -8,7 +8,7 @@
 namespace costd {
 namespace {
 
-constexpr size_t kLongestTail = 8;
+constexpr size_t kLongestChainTail = 8;
 
 bool Chains(DType dtype, const PassOptions& options) {
   return dtype == DType::kF32 || (options.for_gpu && IsHalf(dtype));
@@ -24,8 +24,8 @@ Phase PhaseOf(const Node& node) {
   return node.origins.empty() ? Phase::kForward : node.origins.back().phase;
 }
 
-void AbsorbUser(Rewriter& graph, Node& head, const PassOptions& options) {
-  if (!CanChain(graph, head, options) || head.tail.size() == kLongestTail) return;
+void ExtendChain(Rewriter& graph, Node& head, const PassOptions& options) {
+  if (!CanChain(graph, head, options) || head.tail.size() == kLongestChainTail) return;
   const ValueId x = head.output();
   Node* user = graph.SoleUser(x);
   if (user == nullptr || !CanChain(graph, *user, options) || !user->tail.empty() ||
@@ -55,7 +55,7 @@ void AbsorbUser(Rewriter& graph, Node& head, const PassOptions& options) {
 }  // namespace
 
 void FuseChains(Program& program, const PassOptions& options) {
-  Rewriter::Apply(program, [&](Rewriter& graph, Node& node) { AbsorbUser(graph, node, options); });
+  Rewriter::Apply(program, [&](Rewriter& graph, Node& node) { ExtendChain(graph, node, options); });
 }
 
 }  // namespace costd

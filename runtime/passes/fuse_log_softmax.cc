@@ -5,7 +5,7 @@ namespace costd {
 namespace {
 
 // With d = x - max(x), it is d - log(sum(exp(d))).
-void FuseAround(Rewriter& graph, Node& last) {
+void FuseEndingIn(Rewriter& graph, Node& last) {
   if (last.op != "Sub") return;
   Node* shift = graph.Producer(last.inputs[0], "Sub");
   Node* log = graph.Producer(last.inputs[1], "Log");
@@ -33,6 +33,6 @@ void FuseAround(Rewriter& graph, Node& last) {
 
 }  // namespace
 
-void FuseLogSoftmax(Program& program) { Rewriter::Apply(program, FuseAround); }
+void FuseLogSoftmax(Program& program) { Rewriter::Apply(program, FuseEndingIn); }
 
 }  // namespace costd

@@ -52,7 +52,7 @@ ValueId MatchRowParameter(Rewriter& graph, std::string_view op, const Shape& row
 }
 
 // x / sqrt(mean(x^2) + epsilon) is an RMS norm, and a layer norm of y if x is y - mean(y).
-void FuseAround(Rewriter& graph, Node& sqrt) {
+void FuseAroundRoot(Rewriter& graph, Node& sqrt) {
   if (sqrt.op != "Sqrt" || graph.type(sqrt.output()).dtype != DType::kF32) return;
   Node* sum = graph.Producer(sqrt.inputs[0], "Add");
   if (sum == nullptr) return;
@@ -94,6 +94,6 @@ void FuseAround(Rewriter& graph, Node& sqrt) {
 
 }  // namespace
 
-void FuseNorms(Program& program) { Rewriter::Apply(program, FuseAround); }
+void FuseNorms(Program& program) { Rewriter::Apply(program, FuseAroundRoot); }
 
 }  // namespace costd

@@ -92,7 +92,7 @@ class RotationMatcher {
   ValueId x_ = kNoValue;
 };
 
-void FuseAround(Rewriter& graph, Node& concat) {
+void FuseAroundConcat(Rewriter& graph, Node& concat) {
   if (concat.op != "Concat" || concat.inputs.size() != 2) return;
   const TensorType& type = graph.type(concat.output());
   if (type.dtype != DType::kF32 || concat.attrs.Int("axis") != type.rank() - 1 ||
@@ -107,6 +107,6 @@ void FuseAround(Rewriter& graph, Node& concat) {
 
 }  // namespace
 
-void FuseRotation(Program& program) { Rewriter::Apply(program, FuseAround); }
+void FuseRotation(Program& program) { Rewriter::Apply(program, FuseAroundConcat); }
 
 }  // namespace costd

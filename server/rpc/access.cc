@@ -15,7 +15,7 @@
 namespace costd {
 namespace {
 
-std::string_view View(grpc::string_ref text) { return {text.data(), text.size()}; }
+std::string_view TextOf(grpc::string_ref text) { return {text.data(), text.size()}; }
 
 // In a time that tells nothing of where they differ.
 bool Matches(std::string_view given, std::string_view secret) {
@@ -93,7 +93,7 @@ Role Access::RoleOf(const Metadata& metadata) const {
   constexpr std::string_view kScheme = "bearer ";
   const auto header = metadata.find("authorization");
   if (header == metadata.end()) return Role::kNone;
-  const std::string_view text = View(header->second);
+  const std::string_view text = TextOf(header->second);
   if (Lowercase(text.substr(0, kScheme.size())) != kScheme) return Role::kNone;
   Role role = Role::kNone;
   for (const Token& token : tokens_) {
@@ -109,7 +109,7 @@ Role Access::RoleOf(const grpc::AuthContext& connection) const {
     return Role::kNone;
   for (const char* property : {GRPC_X509_CN_PROPERTY_NAME, GRPC_X509_SAN_PROPERTY_NAME}) {
     for (const grpc::string_ref& name : connection.FindPropertyValues(property)) {
-      if (std::ranges::count(options_.writers, View(name)) > 0) return Role::kWrite;
+      if (std::ranges::count(options_.writers, TextOf(name)) > 0) return Role::kWrite;
     }
   }
   return Role::kRead;

@@ -13,7 +13,7 @@ constexpr size_t kRememberedBytes = 32'000'000;
 constexpr size_t kLargestRememberedRequest = 1 << 18;
 constexpr size_t kLargestRememberedReply = 1 << 22;
 // Beside those that wait for a turn to refine.
-constexpr size_t kMostThreads = 64;
+constexpr size_t kMostQueryThreads = 64;
 
 // Empty for one that is too large to remember.
 std::string KeyOf(std::string_view method, const grpc::ByteBuffer& request) {
@@ -57,7 +57,7 @@ QueryCalls::QueryCalls(Gate& gate, Coordinator& coordinator, Forecaster& forecas
       coordinator_(coordinator),
       forecaster_(forecaster),
       replies_(kRememberedBytes),
-      pool_(kMostThreads + coordinator.options().queue_limit) {}
+      pool_(kMostQueryThreads + coordinator.options().queue_limit) {}
 
 Reactor* QueryCalls::ServeBytes(const Query& query, std::function<bool(grpc::Slice&)> answer) {
   Reactor* reactor = query.context->DefaultReactor();

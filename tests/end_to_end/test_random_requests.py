@@ -160,7 +160,11 @@ def test_no_request_crashes_the_daemon(seed, tmp_path):
             if method.name == "Session":
                 requests.insert(0, api.SessionRequest(start={}))
             code, message = outcome_of(rpc, method, requests)
-            assert code not in ("UNAVAILABLE", "UNKNOWN", "INTERNAL"), (method.name, requests, message)
+            assert code not in ("UNAVAILABLE", "UNKNOWN", "INTERNAL"), (
+                method.name,
+                requests,
+                message,
+            )
             succeeded.update([method.name] * (code == "OK"))
         assert len(succeeded) > len(SERVICE.methods) / 2
         assert not rpc("CheckStore").problems

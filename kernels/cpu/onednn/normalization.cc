@@ -20,7 +20,7 @@ MemoryDesc Planes(const Value& value) {
                                : RowMajor(planes, DataType(value));
 }
 
-MemoryDesc Rows(const Value& value, int64_t length) {
+MemoryDesc RowsOfLength(const Value& value, int64_t length) {
   return RowMajor({value.type.elements() / length, length});
 }
 
@@ -123,7 +123,7 @@ KernelPtr MakeLayerNormGrad(const NodeView& op) {
   RequireF32(op);
   const TensorType& type = op.out().type;
   const int64_t length = Product(type.shape, op.attrs().Int("axis"), type.rank());
-  const MemoryDesc data = Rows(op.out(), length);
+  const MemoryDesc data = RowsOfLength(op.out(), length);
   auto kernel = std::make_unique<Sequence>();
   // Each row's statistics are found again, so that the forward op can be the one that inference
   // has.

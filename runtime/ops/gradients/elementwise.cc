@@ -56,7 +56,7 @@ ValueId Power(Backward& op, size_t index) {
 }
 
 // Operands that tie share the gradient.
-ValueId Extremum(Backward& op, size_t index) {
+ValueId ChosenOperand(Backward& op, size_t index) {
   const ValueId tied = op.Emit("Equal", {op.input(0), op.input(1)});
   const ValueId share = op.Emit("Where", {tied, op.WithNumber("Mul", op.dy(), 0.5), op.dy()});
   return op.Only(op.Emit("Equal", {op.input(index), op.y()}), share);
@@ -93,8 +93,8 @@ GradientRules ArithmeticRules() {
       {"Div", PerInput(Quotient)},
       {"Mod", PerInput(Remainder)},
       {"Pow", PerInput(Power)},
-      {"Max", PerInput(Extremum)},
-      {"Min", PerInput(Extremum)},
+      {"Max", PerInput(ChosenOperand)},
+      {"Min", PerInput(ChosenOperand)},
       {"Where", PerInput(Selection)},
       {"PRelu", PerInput(ParametricRelu)},
       {"Neg", OfFirst([](Backward& op) { return Negated(op, op.dy()); })},

@@ -34,7 +34,7 @@ ValueId MatMul(Backward& op, size_t index) {
       op.Emit("MatMul", {op.TransposeMatrices(right), op.TransposeMatrices(left)}));
 }
 
-ValueIds Convolution(Backward& op) {
+ValueIds ConvolutionGradients(Backward& op) {
   const Attributes attrs = With(op.attrs(), {{"transposed", op.node().op == "Conv" ? 0 : 1}});
   ValueIds gradients(3, kNoValue);
   if (op.wants(1) || op.wants(2)) {
@@ -130,8 +130,8 @@ ValueId GroupNorm(Backward& op, size_t index) {
 GradientRules LayerGradients() {
   return {
       {"MatMul", PerInput(MatMul)},
-      {"Conv", Convolution},
-      {"ConvTranspose", Convolution},
+      {"Conv", ConvolutionGradients},
+      {"ConvTranspose", ConvolutionGradients},
       {"AveragePool", FromInputShape("AveragePoolGrad")},
       {"MaxPool",
        OfFirst([](Backward& op) { return op.Emit("MaxPoolGrad", {op.x(), op.dy()}, op.attrs()); })},

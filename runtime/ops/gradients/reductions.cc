@@ -10,11 +10,11 @@ ValueId KeepingDims(Backward& op, ValueId id) {
   return op.Reshape(id, shape);
 }
 
-ValueId Spread(Backward& op, ValueId id) { return op.Expand(KeepingDims(op, id), op.shape(0)); }
+ValueId SpreadBack(Backward& op, ValueId id) { return op.Expand(KeepingDims(op, id), op.shape(0)); }
 
-ValueId Mean(Backward& op) {
+ValueId ReducedMean(Backward& op) {
   const int64_t count = op.type(0).elements() / op.TypeOf(op.y()).elements();
-  return Spread(op, op.WithNumber("Div", op.dy(), static_cast<double>(count)));
+  return SpreadBack(op, op.WithNumber("Div", op.dy(), static_cast<double>(count)));
 }
 
 ValueId CountOf(Backward& op, ValueId flags) {
@@ -22,7 +22,7 @@ ValueId CountOf(Backward& op, ValueId flags) {
 }
 
 // Elements that tie share the gradient.
-ValueId Extremum(Backward& op) {
+ValueId ReducedExtremum(Backward& op) {
   const ValueId won = op.Emit("Equal", {op.x(), KeepingDims(op, op.y())});
   return op.Only(won, op.Div(KeepingDims(op, op.dy()), CountOf(op, won)));
 }
@@ -47,10 +47,10 @@ ValueId CumulativeSum(Backward& op) {
 
 GradientRules ReductionGradients() {
   return {
-      {"ReduceSum", OfFirst([](Backward& op) { return Spread(op, op.dy()); })},
-      {"ReduceMean", OfFirst(Mean)},
-      {"ReduceMax", OfFirst(Extremum)},
-      {"ReduceMin", OfFirst(Extremum)},
+      {"ReduceSum", OfFirst([](Backward& op) { return SpreadBack(op, op.dy()); })},
+      {"ReduceMean", OfFirst(ReducedMean)},
+      {"ReduceMax", OfFirst(ReducedExtremum)},
+      {"ReduceMin", OfFirst(ReducedExtremum)},
       {"ReduceProd", OfFirst(ProductOfOthers)},
       {"CumSum", OfFirst(CumulativeSum)},
   };
