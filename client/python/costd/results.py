@@ -427,13 +427,17 @@ class Operation:
     progress: Progress | None
     measurement_id: int
     report: CostReport | None
+    # A gRPC status code.
+    error_code: int
     error: str
+    notices: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Quote:
     """What to ask a scheduler for. One that has an `error` has no figures."""
 
+    job: int
     device: str
     error: str
     engine: str
@@ -448,3 +452,4 @@ class Quote:
     fits: bool
     cpus: int
     gpus: int
+    gpu_vendor: str
