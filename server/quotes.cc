@@ -36,10 +36,12 @@ constexpr double kOtherMargin = 1.3;
 // The sigmas that a normal error stays below with that chance.
 double NormalQuantile(double chance) {
   double sigmas = 0;
-  for (double step = 1; std::abs(step) > 1e-9; sigmas += step) {
+  double step = 1;
+  while (std::abs(step) > 1e-9) {
     const double density =
         std::exp(-sigmas * sigmas / 2) * std::numbers::inv_sqrtpi / std::numbers::sqrt2;
     step = (chance - std::erfc(-sigmas / std::numbers::sqrt2) / 2) / density;
+    sigmas += step;
   }
   return sigmas;
 }

@@ -15,7 +15,7 @@
 namespace costd {
 namespace {
 
-std::string_view TextOf(grpc::string_ref text) { return {text.data(), text.size()}; }
+std::string_view TextOf(const grpc::string_ref& text) { return {text.data(), text.size()}; }
 
 // In a time that tells nothing of where they differ.
 bool Matches(std::string_view given, std::string_view secret) {
