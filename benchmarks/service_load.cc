@@ -8,6 +8,7 @@
 // DEVICE.
 
 #include <grpcpp/grpcpp.h>
+#include <grpcpp/impl/client_unary_call.h>
 
 #include <atomic>
 #include <chrono>
@@ -31,8 +32,13 @@ double SecondsSince(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
+struct Caller {
+  std::shared_ptr<grpc::Channel> channel;
+  Stub stub{channel};
+};
+
 // A connection of its own, with no retries to hide a failure.
-Stub Connect(const std::string& address) {
+Caller Connect(const std::string& address) {
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
@@ -42,13 +48,14 @@ Stub Connect(const std::string& address) {
 }
 
 template <typename Request, typename Response>
-void Ask(Stub& stub, grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
+void Ask(Caller& caller,
+         grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
          const Request& request) {
   grpc::ClientContext context;
   // As a client on a hot path would: freeing a reply with its ops piece by piece is slow.
   google::protobuf::Arena arena;
   Response& response = *google::protobuf::Arena::Create<Response>(&arena);
-  const grpc::Status status = (stub.*method)(&context, request, &response);
+  const grpc::Status status = (caller.stub.*method)(&context, request, &response);
   if (!status.ok()) Fail(ErrorKind::kEnvironment, "{}", status.error_message());
   if constexpr (std::is_same_v<Response, v1::QuoteJobsResponse>) {
     for (const v1::Quote& quote : response.quotes()) {
@@ -89,7 +96,7 @@ v1::QuoteJobsRequest QuoteOf(int64_t batch, int64_t steps) {
 // One kind of call, which goes round a few dozen questions.
 struct Case {
   std::string name;
-  std::function<void(Stub&, size_t turn)> ask;
+  std::function<void(Caller&, size_t turn)> ask;
 };
 
 constexpr size_t kQuestions = 32;
@@ -100,11 +107,25 @@ Case CaseOf(const char* name,
             const Make& make) {
   std::vector<Request> requests(kQuestions);
   for (int64_t number = 1; Request& request : requests) make(number++, request);
-  return {name, [=](Stub& stub, size_t turn) { Ask(stub, method, requests[turn % kQuestions]); }};
+  return {name,
+          [=](Caller& caller, size_t turn) { Ask(caller, method, requests[turn % kQuestions]); }};
+}
+
+// Tells the server's share of a call from the client's.
+void AskWithoutParsing(Caller& caller, size_t turn) {
+  const grpc::internal::RpcMethod method("/costd.v1.CostService/Estimate",
+                                         grpc::internal::RpcMethod::NORMAL_RPC);
+  v1::EstimateRequest request;
+  *request.mutable_workload() = Model(static_cast<int64_t>(1 + turn % kQuestions));
+  grpc::ClientContext context;
+  grpc::ByteBuffer reply;
+  const grpc::Status status =
+      grpc::internal::BlockingUnaryCall(caller.channel.get(), method, &context, request, &reply);
+  if (!status.ok()) Fail(ErrorKind::kEnvironment, "{}", status.error_message());
 }
 
 // Each has been asked once.
-std::vector<Case> RepeatedCases(Stub& stub, const std::string& device) {
+std::vector<Case> RepeatedCases(Caller& caller, const std::string& device) {
   Random random(1);
   const auto nothing = [](int64_t, auto&) {};
   std::vector cases = {
@@ -120,24 +141,25 @@ std::vector<Case> RepeatedCases(Stub& stub, const std::string& device) {
                request.set_totals_only(true);
              }),
       CaseOf("Estimate, with its ops", &Stub::Estimate,
-             [](int64_t batch, auto& request) { *request.mutable_workload() = Model(batch); })};
+             [](int64_t batch, auto& request) { *request.mutable_workload() = Model(batch); }),
+      Case{"Estimate, with its ops left unparsed", AskWithoutParsing}};
   for (const Case& each : cases) {
-    for (size_t turn = 0; turn < kQuestions; ++turn) each.ask(stub, turn);
+    for (size_t turn = 0; turn < kQuestions; ++turn) each.ask(caller, turn);
   }
   return cases;
 }
 
 Json Latency(const std::string& address, const std::string& device) {
   constexpr size_t kRounds = 20'000;
-  Stub stub = Connect(address);
-  std::vector<Case> cases = RepeatedCases(stub, device);
+  Caller caller = Connect(address);
+  std::vector<Case> cases = RepeatedCases(caller, device);
   std::map<std::string, std::vector<double>> times;
   Random random(1);
   for (size_t round = 0; round < kRounds; ++round) {
     std::ranges::shuffle(cases, random);
     for (const Case& each : cases) {
       const Clock::time_point start = Clock::now();
-      each.ask(stub, round);
+      each.ask(caller, round);
       const double seconds = SecondsSince(start);
       times[each.name].push_back(1e6 * seconds);
     }
@@ -148,34 +170,34 @@ Json Latency(const std::string& address, const std::string& device) {
 }
 
 // Calls a second, when each client calls again as soon as it has its answer.
-double Saturate(std::vector<Stub>& stubs, double seconds,
-                const std::function<void(Stub&, size_t)>& ask) {
+double Saturate(std::vector<Caller>& callers, double seconds,
+                const std::function<void(Caller&, size_t)>& ask) {
   std::atomic<size_t> calls = 0;
   const Clock::time_point start = Clock::now();
   {
     std::vector<std::jthread> clients;
-    for (Stub& stub : stubs) {
+    for (Caller& caller : callers) {
       clients.emplace_back([&] {
-        while (SecondsSince(start) < seconds) ask(stub, calls++);
+        while (SecondsSince(start) < seconds) ask(caller, calls++);
       });
     }
   }
   return static_cast<double>(calls) / SecondsSince(start);
 }
 
-std::vector<Stub> Clients(const std::string& address, int count) {
-  std::vector<Stub> stubs;
-  for (int i = 0; i < count; ++i) stubs.push_back(Connect(address));
-  return stubs;
+std::vector<Caller> Clients(const std::string& address, int count) {
+  std::vector<Caller> callers;
+  for (int i = 0; i < count; ++i) callers.push_back(Connect(address));
+  return callers;
 }
 
 Json Throughput(const std::string& address, const std::string& device) {
   constexpr int kRounds = 9;
-  std::vector<Stub> stubs = Clients(address, 8);
-  const std::vector<Case> cases = RepeatedCases(stubs[0], device);
+  std::vector<Caller> callers = Clients(address, 8);
+  const std::vector<Case> cases = RepeatedCases(callers[0], device);
   std::map<std::string, std::vector<double>> rates;
   for (int round = 0; round < kRounds; ++round) {
-    for (const Case& each : cases) rates[each.name].push_back(Saturate(stubs, 0.2, each.ask));
+    for (const Case& each : cases) rates[each.name].push_back(Saturate(callers, 0.2, each.ask));
   }
   Json result;
   for (const auto& [name, all] : rates) result[name] = Quantile(all, 0.5);
@@ -186,7 +208,7 @@ Json NewOps(const std::string& address, const std::string& device, const std::st
             int seed) {
   constexpr int kBatches = 20;
   constexpr int kBatchOps = 5000;
-  Stub stub = Connect(address);
+  Caller caller = Connect(address);
   Random random(seed);
   double seconds = 0;
   for (int batch = 0; batch < kBatches; ++batch) {
@@ -194,7 +216,7 @@ Json NewOps(const std::string& address, const std::string& device, const std::st
     request.set_device(device);
     for (int i = 0; i < kBatchOps; ++i) *request.add_ops() = SomeProduct("", dtype, random);
     const Clock::time_point start = Clock::now();
-    Ask(stub, &Stub::EstimateOps, request);
+    Ask(caller, &Stub::EstimateOps, request);
     seconds += SecondsSince(start);
   }
   return {{"ops", kBatches * kBatchOps}, {"seconds", seconds}};
@@ -202,20 +224,20 @@ Json NewOps(const std::string& address, const std::string& device, const std::st
 
 // One call in ten asks something new, so that what the server remembers keeps turning over.
 Json Soak(const std::string& address, const std::string& device, double seconds) {
-  std::vector<Stub> stubs = Clients(address, 64);
-  const std::vector<Case> cases = RepeatedCases(stubs[0], device);
+  std::vector<Caller> callers = Clients(address, 64);
+  const std::vector<Case> cases = RepeatedCases(callers[0], device);
   std::atomic<int64_t> failures = 0;
   std::atomic<int64_t> slowest_us = 0;
-  const double rate = Saturate(stubs, seconds, [&](Stub& stub, size_t turn) {
+  const double rate = Saturate(callers, seconds, [&](Caller& caller, size_t turn) {
     const Clock::time_point start = Clock::now();
     try {
       if (turn % 10 != 0) {
-        cases[2 + turn % (cases.size() - 2)].ask(stub, turn / cases.size());
+        cases[2 + turn % (cases.size() - 2)].ask(caller, turn / cases.size());
       } else if (Random random(turn); turn % 2000 != 0) {
-        Ask(stub, &Stub::EstimateOp, SomeProduct(device, "f32", random));
+        Ask(caller, &Stub::EstimateOp, SomeProduct(device, "f32", random));
       } else {
-        Ask(stub, &Stub::QuoteJobs,
-            QuoteOf(static_cast<int64_t>(1 + random() % 256), 1 + std::ssize(stubs)));
+        Ask(caller, &Stub::QuoteJobs,
+            QuoteOf(static_cast<int64_t>(1 + random() % 256), 1 + std::ssize(callers)));
       }
     } catch (const Error& error) {
       if (failures++ == 0) std::cerr << error.what() << '\n';
