@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import time
+import urllib.request
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,6 +20,7 @@ class Served:
         start = time.monotonic()
         with log.open("w") as errors:
             command = [str(BIN / "costd"), "--db", str(store), "--listen", listen, *flags]
+            command += ["--metrics", "127.0.0.1:0"]
             self.process = subprocess.Popen(command, stderr=errors)
         while not (found := re.search(r"listening on (.*)\n", log.read_text())):
             if self.process.poll() is not None:
@@ -26,6 +28,7 @@ class Served:
             time.sleep(0.002)
         self.startup_seconds = time.monotonic() - start
         self.address = found[1]
+        self.metrics_url = re.findall(r"metrics are at (.*)\n", log.read_text())[0]
 
     def command(self, *words: object) -> list[str]:
         return [str(word) for word in (BIN / "costctl", "--server", self.address, "--json", *words)]
@@ -39,6 +42,12 @@ class Served:
     def megabytes(self, field: str = "VmRSS") -> float:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(status.partition(f"{field}:")[2].split()[0]) * 1024 / 1e6
+
+    def heap_megabytes(self) -> float:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+            self.metrics_url
+        ) as reply:
+            return float(re.findall(r"\ncostd_heap_bytes (.*)", reply.read().decode())[0]) / 1e6
 
     def cpu_seconds(self) -> float:
         fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()

@@ -101,7 +101,7 @@ def show_new_ops(daemon: Served) -> None:
 
 def soak(daemon: Served, seconds: float) -> bool:
     clients = subprocess.Popen(load(daemon, "soak", DEVICE, seconds), stdout=subprocess.PIPE)
-    sizes, measured = [], 0
+    sizes, heaps, measured = [], [], 0
     while clients.poll() is None:
         measuring = subprocess.Popen(
             daemon.command("jobs", "submit", "resnet50", "--wait"),
@@ -111,17 +111,19 @@ def soak(daemon: Served, seconds: float) -> bool:
         while measuring.poll() is None:
             time.sleep(0.25)
             sizes.append(daemon.megabytes())
+            heaps.append(daemon.heap_megabytes())
         if measuring.returncode != 0:
             raise RuntimeError("a measurement failed")
         measured += 1
     result = json.loads(clients.communicate()[0])
     tenth = len(sizes) // 10
-    medians = [statistics.median(sizes[i * tenth : (i + 1) * tenth]) for i in range(10)]
     print(
         f"\n64 clients for {seconds:.0f} s, beside {measured} measurements: {result['calls']:,.0f} "
         f"calls, {result['failures']} failed, the slowest in {result['slowest_us'] / 1000:.0f} ms."
     )
-    print("Memory in each tenth, in MB:", " ".join(f"{size:.0f}" for size in medians))
+    for name, series in (("Resident", sizes), ("Allocated", heaps)):
+        medians = [statistics.median(series[i * tenth : (i + 1) * tenth]) for i in range(10)]
+        print(f"{name} in each tenth, in MB:", " ".join(f"{size:.0f}" for size in medians))
     return bool(result["failures"] == 0)
 
 

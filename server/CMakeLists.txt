@@ -5,7 +5,7 @@ costd_library(costd_server
           calibration.cc catalogue.cc estimate.cc excerpt.cc forecaster.cc ranking.cc
           record_transfer.cc doctor.cc gpus.cc worker_device.cc
           call_stats.cc catalogues.cc filing.cc log.cc op_estimates.cc operations.cc programs.cc
-          quotes.cc turns.cc
+          quotes.cc turns.cc heap.cc
           rpc/access.cc rpc/gate.cc rpc/query_calls.cc rpc/service.cc rpc/thread_pool.cc
   PUBLIC costd_api
   PRIVATE costd_convert costd_cost costd_cpu costd_cuda_plans costd_import costd_json costd_onnx_split

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "server/catalogue.h"
-#include "server/compilation.h"
+#include "server/heap.h"
 #include "server/log.h"
 
 namespace costd {

@@ -1,13 +1,7 @@
 #include "server/compilation.h"
 
-#include <set>
-
-#ifdef COSTD_TCMALLOC
-#include <gperftools/malloc_extension.h>
-#else
-#include <malloc.h>
 #include <algorithm>
-#endif
+#include <set>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -15,6 +9,7 @@
 #include "runtime/import/import.h"
 #include "runtime/ir/order.h"
 #include "server/excerpt.h"
+#include "server/heap.h"
 #include "server/workload.h"
 
 namespace costd {
@@ -52,14 +47,6 @@ std::vector<std::string> VariablesRead(const Program& program) {
 }
 
 }  // namespace
-
-void ReleaseFreeMemory() {
-#ifdef COSTD_TCMALLOC
-  MallocExtension::instance()->ReleaseFreeMemory();
-#else
-  malloc_trim(0);
-#endif
-}
 
 Model::Model(const internal::Job& job, const v1::Workload& workload, Use use)
     : source(ImportProgram(job.format(), job.source(), workload.has_training())) {

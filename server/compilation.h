@@ -14,9 +14,6 @@
 // The steps that every kind of job takes in a worker, from an upload to a loaded executable.
 namespace costd {
 
-// Hands memory that was freed back to the system.
-void ReleaseFreeMemory();
-
 // A job's program, with the weights that are at hand.
 struct Model {
   // A model that is only timed may lack its weights. Any other is refused.

@@ -7,6 +7,7 @@
 #include "kernels/cpu/limits.h"
 #include "profiler/interference.h"
 #include "server/compilation.h"
+#include "server/heap.h"
 
 namespace costd {
 namespace {

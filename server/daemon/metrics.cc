@@ -10,6 +10,7 @@
 #include "kernels/cpu/host.h"
 #include "proto/address.h"
 #include "proto/status.h"
+#include "server/heap.h"
 #include "server/log.h"
 
 namespace costd {
@@ -73,6 +74,8 @@ class Figures final : public prometheus::Collectable {
     all.push_back(Gauge("costd_build_info", "Always 1", 1, {{"version", COSTD_VERSION}}));
     all.push_back(Gauge("process_resident_memory_bytes", "Of the daemon, without its workers",
                         cpu::ResidentBytes(getpid())));
+    if (const std::optional<int64_t> bytes = HeapBytes())
+      all.push_back(Gauge("costd_heap_bytes", "Allocated and not yet freed", *bytes));
     try {
       const Server::Load load = server_.CurrentLoad();
       all.insert(

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+namespace costd {
+
+// What is allocated and not yet freed. The process also holds what the allocator keeps for reuse.
+// Only tcmalloc tells.
+std::optional<int64_t> HeapBytes();
+
+// Hands memory that was freed back to the system.
+void ReleaseFreeMemory();
+
+}  // namespace costd
