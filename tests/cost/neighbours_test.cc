@@ -10,19 +10,15 @@
 #include <random>
 #include <set>
 
+#include "tests/support/instruction_sets.h"
+
 namespace costd {
 namespace {
 
 using Point = Neighbours::Point;
 
-class NeighboursTest : public testing::TestWithParam<int64_t> {
+class NeighboursTest : public OnInstructionSet {
  protected:
-  void SetUp() override {
-    if ((hwy::SupportedTargets() & GetParam()) == 0) GTEST_SKIP() << "this CPU lacks it";
-    hwy::SetSupportedTargetsForTest(GetParam());
-  }
-  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
-
   // On a coarse grid, many distances tie and many points are the same.
   Point Draw(bool on_grid) {
     Point point;

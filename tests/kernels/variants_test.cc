@@ -8,17 +8,13 @@
 #include "kernels/cpu/cpu_backend.h"
 #include "tests/support/programs.h"
 
+#include "tests/support/instruction_sets.h"
+
 namespace costd {
 namespace {
 
-class Variants : public testing::TestWithParam<int64_t> {
+class Variants : public OnInstructionSet {
  protected:
-  void SetUp() override {
-    if ((hwy::SupportedTargets() & GetParam()) == 0) GTEST_SKIP() << "this CPU lacks it";
-    hwy::SetSupportedTargetsForTest(GetParam());
-  }
-  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
-
   std::vector<Floats> OutputsWith(const Program& program, const std::string& variant,
                                   const std::map<std::string, Tensor>& inputs = {}) {
     return Outputs(program, Passes::kAll, inputs,
