@@ -3,6 +3,7 @@
 #include <ankerl/unordered_dense.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <list>
 #include <mutex>
 #include <optional>
@@ -38,6 +39,17 @@ class LruCache {
     bytes_ += bytes;
   }
 
+  // Empties it when `epoch` is later than any before. Entries that can never be hit again would
+  // otherwise lie scattered over the heap, and keep its pages from being handed back.
+  void StartEpoch(int64_t epoch) {
+    const std::scoped_lock lock(mutex_);
+    if (epoch <= epoch_) return;
+    epoch_ = epoch;
+    places_ = {};
+    entries_.clear();
+    bytes_ = 0;
+  }
+
  private:
   static constexpr size_t kOverheadBytes = 96;
 
@@ -57,6 +69,7 @@ class LruCache {
   const size_t capacity_bytes_;
   std::mutex mutex_;
   size_t bytes_ = 0;
+  int64_t epoch_ = 0;
   // The one used last comes first.
   std::list<Entry> entries_;
   ankerl::unordered_dense::map<std::string_view, Place> places_;

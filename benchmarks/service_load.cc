@@ -52,9 +52,7 @@ void Ask(Caller& caller,
          grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
          const Request& request) {
   grpc::ClientContext context;
-  // As a client on a hot path would: freeing a reply with its ops piece by piece is slow.
-  google::protobuf::Arena arena;
-  Response& response = *google::protobuf::Arena::Create<Response>(&arena);
+  Response response;
   const grpc::Status status = (caller.stub.*method)(&context, request, &response);
   if (!status.ok()) Fail(ErrorKind::kEnvironment, "{}", status.error_message());
   if constexpr (std::is_same_v<Response, v1::QuoteJobsResponse>) {

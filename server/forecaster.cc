@@ -148,6 +148,7 @@ std::shared_ptr<const StepCost> Forecaster::StepCostOf(v1::Workload workload) {
   const std::shared_ptr<const Catalogue> catalogue = catalogues_.ForQueries();
   std::string key = fmt::format("{} {}", catalogue->revision(), DigestOf(workload));
   if (const auto known = step_costs_.Find(key)) return *known;
+  step_costs_.StartEpoch(catalogue->revision());
   v1::EstimateRequest request;
   coordinator_.programs().Resolve(*request.mutable_workload() = std::move(workload));
   const auto cost = std::make_shared<const StepCost>(

@@ -16,11 +16,17 @@ std::optional<int64_t> HeapBytes() {
   return static_cast<int64_t>(bytes);
 }
 
+void LimitThreadCaches() {
+  MallocExtension::instance()->SetNumericProperty("tcmalloc.max_total_thread_cache_bytes", 8 << 20);
+}
+
 void ReleaseFreeMemory() { MallocExtension::instance()->ReleaseFreeMemory(); }
 
 #else
 
 std::optional<int64_t> HeapBytes() { return std::nullopt; }
+
+void LimitThreadCaches() {}
 
 void ReleaseFreeMemory() { malloc_trim(0); }
 

@@ -9,6 +9,9 @@ namespace costd {
 // Only tcmalloc tells.
 std::optional<int64_t> HeapBytes();
 
+// Bounds what all threads together keep for their own next allocations.
+void LimitThreadCaches();
+
 // Hands memory that was freed back to the system.
 void ReleaseFreeMemory();
 

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <array>
 
+#include "runtime/ops/bias_input.h"
 #include "runtime/ops/scalar_function.h"
 
 namespace costd::cpu {
 namespace {
 
 constexpr int64_t kBlockElements = 1024;
-constexpr size_t kBiasInput = 2;
 
 }  // namespace
 

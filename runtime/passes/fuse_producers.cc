@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 
+#include "runtime/ops/bias_input.h"
 #include "runtime/ops/int8.h"
 #include "runtime/passes/passes.h"
 #include "runtime/passes/rewriter.h"
@@ -11,7 +12,6 @@
 namespace costd {
 namespace {
 
-constexpr size_t kBiasInput = 2;
 constexpr size_t kLongestTail = 4;
 
 bool IsFusibleActivation(const Node& node) {

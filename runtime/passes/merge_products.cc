@@ -3,20 +3,19 @@
 #include <unordered_map>
 #include <utility>
 
+#include "runtime/ops/bias_input.h"
 #include "runtime/passes/passes.h"
 #include "runtime/passes/rewriter.h"
 
 namespace costd {
 namespace {
 
-constexpr size_t kProductBias = 2;
-
 // Heads are read where they lie, so a slice of a wider result serves as well as one of its own.
 bool ProjectsToHeads(const Rewriter& graph, const Node& node) {
   if (node.op != "MatMul" || !node.tail.empty() || graph.type(node.output()).dtype != DType::kF32 ||
       graph.type(node.output()).elements() == 0 || graph.type(node.inputs[1]).rank() != 2 ||
       !graph.IsConstant(node.inputs[1]) ||
-      (node.HasInput(kProductBias) && !graph.IsConstant(node.inputs[kProductBias]))) {
+      (node.HasInput(kBiasInput) && !graph.IsConstant(node.inputs[kBiasInput]))) {
     return false;
   }
   const Node* split = graph.SoleUser(node.output(), "Reshape");
@@ -69,7 +68,7 @@ void MergeProducts(Program& program) {
     Nodes products = graph.Users(first.inputs[0]);
     std::erase_if(products, [&](const Node* other) {
       return !ProjectsToHeads(graph, *other) || other->precision != first.precision ||
-             other->HasInput(kProductBias) != first.HasInput(kProductBias);
+             other->HasInput(kBiasInput) != first.HasInput(kBiasInput);
     });
     std::ranges::sort(products);
     if (products.size() > 1) merged.emplace(products[0]->output(), Merge(graph, products, joined));

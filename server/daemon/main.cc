@@ -12,6 +12,7 @@
 #include "server/daemon/metrics.h"
 #include "server/daemon/private_socket.h"
 #include "server/daemon/settings.h"
+#include "server/heap.h"
 #include "server/server.h"
 #include "server/worker.h"
 
@@ -32,6 +33,7 @@ void ServeParent(const DaemonSettings& settings, const StopSignals& signals) {
 void ServeAll(const DaemonSettings& settings, const StopSignals& signals) {
   StartLog(settings.log_level, settings.logs_json);
   CaptureLibraryLogs();
+  LimitThreadCaches();
   // This links the descriptors in, for reflection to find.
   std::ignore = grpc::health::v1::HealthCheckRequest::descriptor();
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();

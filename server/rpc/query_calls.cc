@@ -75,6 +75,7 @@ Reactor* QueryCalls::ServeBytes(const Query& query, std::function<bool(grpc::Sli
     }
     pool_.Run([this, query, reactor, revision, key = std::move(key), answer = std::move(answer)] {
       reactor->Finish(gate_.Pass(query.call, [&] {
+        replies_.StartEpoch(coordinator_.catalogues().RevisionOfEstimates());
         grpc::Slice bytes;
         if (answer(bytes) && !key.empty() && bytes.size() <= kLargestRememberedReply)
           replies_.Keep(key, {revision, bytes}, bytes.size());

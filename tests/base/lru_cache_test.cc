@@ -19,5 +19,18 @@ TEST(LruCache, WhatWasUsedLeastRecentlyGoes) {
   EXPECT_EQ(cache.Find("a"), 1);
 }
 
+TEST(LruCache, OnlyALaterEpochEmptiesIt) {
+  LruCache<int> cache(25'000);
+  cache.StartEpoch(2);
+  cache.Keep("a", 1, 20'000);
+  cache.StartEpoch(1);
+  cache.StartEpoch(2);
+  EXPECT_EQ(cache.Find("a"), 1);
+  cache.StartEpoch(3);
+  EXPECT_EQ(cache.Find("a"), std::nullopt);
+  cache.Keep("b", 2, 20'000);
+  EXPECT_EQ(cache.Find("b"), 2);
+}
+
 }  // namespace
 }  // namespace costd

@@ -8,13 +8,12 @@
 #include "kernels/cuda/plan/planners.h"
 #include "kernels/cuda/plan/reductions.h"
 #include "kernels/cuda/plan/slides.h"
+#include "runtime/ops/bias_input.h"
 
 namespace costd::cuda {
 namespace {
 
 using Kind = DnnCall::Kind;
-
-constexpr size_t kBiasInput = 2;
 
 // cuDNN has no convolution in one dim, and reads a layout from all the strides.
 Region ForDnn(Region region) {

@@ -8,11 +8,10 @@
 #include "kernels/cuda/plan/chain.h"
 #include "kernels/cuda/plan/planners.h"
 #include "kernels/cuda/plan/reductions.h"
+#include "runtime/ops/bias_input.h"
 
 namespace costd::cuda {
 namespace {
-
-constexpr size_t kProductBias = 2;
 
 // With the result's leading dims.
 Region Stacked(const Region& operand, const Region& result) {
@@ -83,7 +82,7 @@ void AddGemm(Gemm gemm, Region left, Region right, const Region& result, const R
 // With as much of the bias and tail as cuBLASLt applies itself.
 Plan WithEpilogue(const Op& op) {
   const Region result = op.Out();
-  const Region bias = op.In(kProductBias);
+  const Region bias = op.In(kBiasInput);
   std::span<const TailOp> tail = op.node.tail;
   const auto take = [&](std::string_view name, bool allowed = true) -> const TailOp* {
     if (!allowed || tail.empty() || tail[0].op != name) return nullptr;
@@ -127,7 +126,7 @@ void AddProduct(const Op& op, const Region& left, const Region& right, const Reg
 Plans PlanMatMul(const Op& op) {
   Plans plans = {WithEpilogue(op)};
   Chain rest(op.Out());
-  rest.With(Function::kAdd, op.In(kProductBias)).ThenTail(op, op.node.tail);
+  rest.With(Function::kAdd, op.In(kBiasInput)).ThenTail(op, op.node.tail);
   for (const bool with_library : {true, false}) {
     Plan& plan = plans.emplace_back();
     AddProduct(op, op.In(0), op.In(1), op.Out(), with_library, plan);
