@@ -6,7 +6,7 @@ costd_library(costd_client
 costd_library(costd_costctl_text
   SOURCES costctl/conversion_text.cc costctl/inspection_text.cc costctl/json_text.cc
           costctl/estimate_text.cc costctl/listings.cc costctl/quote_text.cc
-          costctl/service_text.cc
+          costctl/plan_text.cc costctl/service_text.cc
           costctl/progress_line.cc costctl/report_text.cc costctl/static_text.cc costctl/table.cc
   PUBLIC costd_base costd_messages)
 
@@ -15,5 +15,5 @@ costd_executable(costctl
           costctl/estimate_syntax.cc costctl/main.cc costctl/model_flags.cc
           costctl/model_syntax.cc costctl/session.cc costctl/syntax.cc
           costctl/local_results.cc costctl/server_choice.cc costctl/service_commands.cc
-          costctl/service_syntax.cc
+          costctl/service_syntax.cc costctl/plan_commands.cc costctl/plan_syntax.cc
   LINK costd_client costd_costctl_text costd_server_flags)

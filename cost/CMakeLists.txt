@@ -14,7 +14,7 @@ costd_library(costd_store
   PRIVATE PkgConfig::sqlite)
 
 costd_library(costd_records
-  SOURCES records/geometry.cc records/kernel_reader.cc records/product_geometry.cc
+  SOURCES records/collective.cc records/geometry.cc records/kernel_reader.cc records/product_geometry.cc
           records/record_csv.cc records/sheet.cc records/signature_text.cc
           records/stream_geometry.cc
   PUBLIC costd_ir
@@ -22,7 +22,7 @@ costd_library(costd_records
 costd_embed(costd_records data/devices.json kDevices)
 costd_library(costd_record_messages SOURCES records/messages.cc PUBLIC costd_messages PRIVATE costd_records)
 costd_library(costd_engine_profiles
-  SOURCES profiles/framework_ops.cc profiles/onnx_runtime.cc profiles/op_events.cc
+  SOURCES profiles/framework_ops.cc profiles/nccl_log.cc profiles/onnx_runtime.cc profiles/op_events.cc
           profiles/openvino.cc profiles/paddle.cc profiles/profile.cc profiles/pytorch.cc
           profiles/record_file.cc
   PUBLIC costd_json costd_records
@@ -43,3 +43,15 @@ costd_library(costd_program_cost
   PUBLIC costd_cost costd_cuda_plans costd_estimator costd_record_messages
   PRIVATE costd_passes)
 costd_executable(fit_priors SOURCES estimator/fit_priors.cc LINK costd_estimator)
+
+costd_library(costd_planner
+  SOURCES parallel/cluster.cc parallel/frameworks.cc parallel/kernel_prices.cc parallel/launches.cc
+          parallel/network.cc parallel/plan.cc parallel/schedule.cc parallel/sharded_model.cc
+          parallel/stages.cc parallel/stretch_work.cc parallel/step_memory.cc parallel/step_time.cc
+          parallel/layouts.cc parallel/plan_trace.cc parallel/search.cc parallel/settings.cc
+  PUBLIC costd_estimator costd_sharding
+  PRIVATE costd_cost costd_json costd_record_messages)
+costd_embed(costd_planner data/frameworks.json kFrameworks)
+costd_executable(fit_frameworks
+  SOURCES parallel/fit_frameworks.cc
+  LINK costd_cpu costd_import costd_json costd_planner Eigen3::Eigen)

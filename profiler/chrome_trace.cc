@@ -39,6 +39,19 @@ std::string TraceText(Json events) {
 
 }  // namespace
 
+std::string ChromeTrace(const std::vector<TraceSlice>& slices, const std::string& process,
+                        const std::vector<std::string>& threads) {
+  Json events = Json::array({Metadata("process_name", process)});
+  for (int thread = 0; const std::string& name : threads)
+    events.push_back(Metadata("thread_name", name, ++thread));
+  for (const TraceSlice& slice : slices) {
+    const double start_ns = std::ceil(1000 * slice.start_us);
+    events.push_back(Slice(slice.label, static_cast<int>(slice.thread) + 1, start_ns,
+                           std::max(std::floor(1000 * slice.end_us) - start_ns - 1, 0.0)));
+  }
+  return TraceText(std::move(events));
+}
+
 std::string ChromeTrace(const Profile& profile, const std::vector<TraceLabel>& steps,
                         const std::string& process, const std::string& thread) {
   const std::vector<size_t> runs = RunsByLength(profile.step_us);

@@ -14,6 +14,17 @@ struct TraceLabel {
   std::map<std::string, std::string> details;
 };
 
+struct TraceSlice {
+  TraceLabel label;
+  size_t thread = 0;
+  double start_us = 0;
+  double end_us = 0;
+};
+
+// Slices of one thread must be in order.
+std::string ChromeTrace(const std::vector<TraceSlice>& slices, const std::string& process,
+                        const std::vector<std::string>& threads);
+
 // The per-step sample of median length, as Chrome trace JSON with one slice for each step.
 // All text must be UTF-8.
 std::string ChromeTrace(const Profile& profile, const std::vector<TraceLabel>& steps,

@@ -23,9 +23,8 @@ std::vector<Sheet> AllSheets(const RecordTable::Summary& summary) {
   return sheets;
 }
 
-std::vector<Target> TargetsOf(const RecordTable::Summary& summary) {
-  std::vector<Target> targets;
-  for (const auto& [target, newest] : summary.targets) targets.push_back(target);
+std::vector<Target> OfKernels(std::vector<Target> targets) {
+  std::erase_if(targets, [](const Target& target) { return target.engine == kCollectivesEngine; });
   return targets;
 }
 
@@ -45,15 +44,19 @@ int ThreadsInFingerprint(const std::string& device) {
 
 Catalogue::Catalogue(RecordTable& records, std::function<const Priors&()> priors,
                      std::shared_ptr<FitCache> fits, const Catalogue* earlier)
-    : summary_(records.Summarize()),
+    : records_(records),
+      summary_(records.Summarize()),
       sheets_(AllSheets(summary_)),
       local_(LocalTarget(0)),
       usable_cores_(cpu::UsableCores()),
-      estimator_({.targets = TargetsOf(summary_),
+      estimator_({.targets = OfKernels(Targets()),
                   .records = std::bind_front(&RecordTable::ReadNewest, &records),
                   .sheet = [this](const Target& target) { return SheetOf(target); },
                   .priors = std::move(priors)},
                  std::move(fits)) {
+  for (const auto& [target, newest] : summary_.targets) {
+    if (target.engine == kCollectivesEngine) curves_.try_emplace(target.device);
+  }
   if (earlier == nullptr) return;
   changed_ = estimator_.Inherit(earlier->estimator_, [&](const Knowledge& known) {
     const int64_t newest = NewestRecordOf(known.target(), summary_);
@@ -61,6 +64,26 @@ Catalogue::Catalogue(RecordTable& records, std::function<const Priors&()> priors
     return newest != 0 && newest == NewestRecordOf(known.target(), earlier->summary_) &&
            summary_.prunes == earlier->summary_.prunes &&
            SheetOf(known.target()) == earlier->SheetOf(known.target());
+  });
+}
+
+std::vector<Target> Catalogue::Targets() const {
+  std::vector<Target> targets;
+  for (const auto& [target, newest] : summary_.targets) targets.push_back(target);
+  return targets;
+}
+
+const parallel::Curves& Catalogue::CurvesOf(const std::string& device) const {
+  static const parallel::Curves none;
+  const auto entry = curves_.find(device);
+  if (entry == curves_.end()) return none;
+  return entry->second.Get([&] {
+    return parallel::CurvesFrom([&](const RecordSink& use) {
+      for (const Target& target : Targets()) {
+        if (target.device == device && target.engine == kCollectivesEngine)
+          records_.ReadNewest(target, use);
+      }
+    });
   });
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cost/estimator/estimator.h"
+#include "cost/parallel/network.h"
 #include "cost/store/record_table.h"
 
 namespace costd {
@@ -22,6 +23,9 @@ class Catalogue {
 
   int64_t revision() const { return summary_.revision; }
   const Estimator& estimator() const { return estimator_; }
+  // All that have records, of kernels or of collectives.
+  std::vector<Target> Targets() const;
+  const parallel::Curves& CurvesOf(const std::string& device) const;
   // Those that users added come first.
   const std::vector<Sheet>& sheets() const { return sheets_; }
 
@@ -38,12 +42,15 @@ class Catalogue {
  private:
   std::optional<Sheet> SheetOf(const Target& target) const;
 
+  RecordTable& records_;
   RecordTable::Summary summary_;
   std::vector<Sheet> sheets_;
   Target local_;
   int usable_cores_;
   Estimator estimator_;
   std::vector<Target> changed_;
+  // By device.
+  std::map<std::string, Lazy<parallel::Curves>> curves_;
 };
 
 }  // namespace costd

@@ -29,23 +29,6 @@ constexpr int64_t kLargestRealTensorBytes = int64_t{4} << 30;
 // Enough to decide a shape from a few numbers, and too little to run a model.
 constexpr int64_t kLargestDecisionBytes = 16 << 20;
 
-void RequireSmallDecision(int64_t bytes) {
-  if (bytes <= kLargestDecisionBytes) return;
-  BadInput(
-      "data decides this model's shapes or branches, which only a run can tell; use `measure`");
-}
-
-std::string DTypeOn(const Sheet& sheet, const v1::Workload& workload) {
-  if (sheet.is_cpu) return std::string(Name(PrecisionOf(workload).precision));
-  const std::string dtype = workload.dtype().empty() ? "f32" : Lowercase(workload.dtype());
-  if (dtype != "f32" && dtype != "tf32" && dtype != "bf16" && dtype != "f16")
-    BadInput("'{}' is not a precision; use --dtype f32, tf32, bf16 or f16", workload.dtype());
-  if (!sheet.Computes(dtype))
-    BadInput("{} has no {} arithmetic; use --dtype {}", sheet.id, dtype,
-             sheet.Computes("f16") ? "f16 or f32" : "f32");
-  return dtype;
-}
-
 bool HasHugeTensor(const Program& program) {
   const auto huge = [&](ValueId id) {
     return id != kNoValue && program.type(id).bytes() > kLargestRealTensorBytes;
@@ -94,6 +77,23 @@ v1::AccuracyRow RowOf(const Target& target, const std::string& op,
 }
 
 }  // namespace
+
+void RequireSmallDecision(int64_t bytes) {
+  if (bytes <= kLargestDecisionBytes) return;
+  BadInput(
+      "data decides this model's shapes or branches, which only a run can tell; use `measure`");
+}
+
+std::string DTypeOn(const Sheet& sheet, const v1::Workload& workload) {
+  if (sheet.is_cpu) return std::string(Name(PrecisionOf(workload).precision));
+  const std::string dtype = workload.dtype().empty() ? "f32" : Lowercase(workload.dtype());
+  if (dtype != "f32" && dtype != "tf32" && dtype != "bf16" && dtype != "f16")
+    BadInput("'{}' is not a precision; use --dtype f32, tf32, bf16 or f16", workload.dtype());
+  if (!sheet.Computes(dtype))
+    BadInput("{} has no {} arithmetic; use --dtype {}", sheet.id, dtype,
+             sheet.Computes("f16") ? "f16 or f32" : "f32");
+  return dtype;
+}
 
 ProgramEstimate EstimateProgram(const Catalogue& catalogue, const Program& source,
                                 const v1::EstimateRequest& request,

@@ -14,6 +14,11 @@ struct ProgramEstimate {
   PricedKernels kernels;
 };
 
+// For Machine::require_room.
+void RequireSmallDecision(int64_t bytes);
+// The workload's, which that device must have arithmetic for.
+std::string DTypeOn(const Sheet& sheet, const v1::Workload& workload);
+
 // `variants` are the store's choices among rival kernels.
 ProgramEstimate EstimateProgram(const Catalogue& catalogue, const Program& source,
                                 const v1::EstimateRequest& request,

@@ -4,7 +4,9 @@
 #include "cost/records/messages.h"
 #include "server/calibration.h"
 #include "server/catalogues.h"
+#include "server/clusters.h"
 #include "server/op_estimates.h"
+#include "server/planning.h"
 #include "server/ranking.h"
 #include "server/record_transfer.h"
 
@@ -179,6 +181,23 @@ v1::RankResponse Forecaster::Rank(const v1::RankRequest& given, const CancelChec
       });
   RequireWanted(cancelled);
   return response;
+}
+
+v1::PlanResponse Forecaster::Plan(v1::PlanRequest request, const CancelCheck& cancelled) {
+  v1::Workload& workload = *request.mutable_workload();
+  // A program may be registered with a device and an engine, which are not those of a cluster.
+  const std::string device = workload.device();
+  const std::string engine = workload.engine();
+  coordinator_.programs().Resolve(workload);
+  workload.set_device(device);
+  workload.set_engine(engine);
+  workload.mutable_training();
+  return PlanTraining(*catalogues_.ForQueries(), *coordinator_.programs().Imported(workload),
+                      request, [&] { RequireWanted(cancelled); });
+}
+
+v1::CollectiveCost Forecaster::EstimateCollective(const v1::EstimateCollectiveRequest& request) {
+  return costd::EstimateCollective(*catalogues_.ForQueries(), request);
 }
 
 v1::GetAccuracyResponse Forecaster::GetAccuracy(const v1::GetAccuracyRequest& request) {

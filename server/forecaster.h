@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "costd/v1/estimate.pb.h"
+#include "costd/v1/plan.pb.h"
 #include "costd/v1/records.pb.h"
 #include "server/coordinator.h"
 #include "server/quotes.h"
@@ -25,6 +26,8 @@ class Forecaster {
   v1::QuoteJobsResponse QuoteJobs(const v1::QuoteJobsRequest& request,
                                   const CancelCheck& cancelled);
   v1::RankResponse Rank(const v1::RankRequest& given, const CancelCheck& cancelled);
+  v1::PlanResponse Plan(v1::PlanRequest request, const CancelCheck& cancelled);
+  v1::CollectiveCost EstimateCollective(const v1::EstimateCollectiveRequest& request);
   v1::GetAccuracyResponse GetAccuracy(const v1::GetAccuracyRequest& request);
   void Calibrate(const v1::CalibrateRequest& request, const CancelCheck& cancelled,
                  const std::function<void(const v1::CalibrateResponse&)>& reply);

@@ -54,6 +54,8 @@ v1::ImportRecordsResponse ImportRecords(const Catalogue& catalogue, RecordTable&
                                    ": it is taken to be of this CPU; if it is not, import it with "
                                    "--device and --threads");
           }
+          for (const std::string& notice : file.notices)
+            response.add_notices(given.name() + ": " + notice);
           std::ranges::move(file.sheets, std::back_inserter(sheets));
           for (Record& record : file.rows) {
             if (record.target.device.empty())
@@ -98,7 +100,7 @@ void ExportRecords(const Catalogue& catalogue, RecordTable& table,
   response.set_chunk(RecordCsvHeader());
   reply(response);
   std::vector<Target> targets;
-  std::ranges::copy_if(catalogue.estimator().targets(), std::back_inserter(targets), wanted);
+  std::ranges::copy_if(catalogue.Targets(), std::back_inserter(targets), wanted);
   const auto page_after = [&](int64_t id) {
     return table.Page(targets, request.label(), id, kPageRecords);
   };

@@ -1,7 +1,7 @@
 costd_executable(op_table SOURCES op_table.cc LINK costd_ops)
 
 costd_library(costd_test_support
-  SOURCES support/gradient_cases.cc support/programs.cc
+  SOURCES support/gradient_cases.cc support/in_memory_devices.cc support/programs.cc
   PUBLIC costd_count costd_cpu costd_passes GTest::gmock)
 
 costd_executable(unit_tests
@@ -16,8 +16,9 @@ costd_executable(unit_tests
           runtime/arena_plan_test.cc runtime/counts_test.cc runtime/gradients_test.cc
           runtime/import_test.cc runtime/random_fusions_test.cc
           runtime/passes_test.cc runtime/seed_test.cc runtime/shape_test.cc
+          runtime/sharding_test.cc
   LINK costd_client costd_cost costd_costctl_text costd_cuda_plans costd_estimator costd_import
-       costd_onnx_split costd_server costd_store costd_test_support hwy::hwy
+       costd_onnx_split costd_planner costd_server costd_store costd_test_support hwy::hwy
        ONNX::onnx_proto)
 
 add_test(NAME unit_tests COMMAND unit_tests)

@@ -54,6 +54,12 @@ struct CommandFlags {
   bool unfinished = false;
   std::optional<double> older_than_seconds;
   bool dry_run = false;
+  int64_t global_batch = 0;
+  std::vector<std::string> only;
+  std::optional<int> most_plans;
+  int64_t bytes = 0;
+  int ranks = 0;
+  int nodes = 0;
 };
 
 // Thrown by a command that has done its work and printed a finding.
@@ -71,6 +77,8 @@ void DoctorCommand(Client& client, const CommandFlags& flags);
 void EstimateCommand(Client& client, const CommandFlags& flags);
 void CalibrateCommand(Client& client, const CommandFlags& flags);
 void RankCommand(Client& client, const CommandFlags& flags);
+void PlanCommand(Client& client, const CommandFlags& flags);
+void CollectiveCommand(Client& client, const CommandFlags& flags);
 void AccuracyCommand(Client& client, const CommandFlags& flags);
 void ImportCommand(Client& client, const CommandFlags& flags);
 void ExportCommand(Client& client, const CommandFlags& flags);

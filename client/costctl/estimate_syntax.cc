@@ -86,7 +86,7 @@ void Syntax::AddRecords() {
     command.add_option("--engine", flags_.model.engine, engine_help)->type_name("NAME");
   };
   CLI::App& import = Add(
-      "import", "Store op times from records CSVs and other engines' profiles, or device sheets",
+      "import", "Store times from records CSVs, engines' profiles and nccl-tests, or device sheets",
       "import trace.json.gz --device a100-sxm-80gb", ImportCommand);
   import.add_option("FILE", flags_.files, "Told apart by content")->required()->type_name("");
   import.add_option("--label", flags_.label, "Shown by --explain. Default: the file's name")

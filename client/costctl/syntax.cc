@@ -8,6 +8,8 @@ Syntax::Syntax(CLI::App& app, CommandFlags& flags) : app_(app), flags_(flags) {
   AddEstimate();
   AddCalibrate();
   AddRank();
+  AddPlan();
+  AddCollective();
   AddRecords();
   AddRun();
   AddConvert();

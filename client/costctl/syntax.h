@@ -61,6 +61,11 @@ class Syntax {
   void AddRank();
   void AddRecords();
 
+  // In plan_syntax.cc.
+  void AddClusterFlags(CLI::App& command);
+  void AddPlan();
+  void AddCollective();
+
   // In service_syntax.cc.
   CLI::App* AddGroup(const char* name, const char* summary);
   void AddLocalFlag(CLI::App& command);

@@ -181,6 +181,14 @@ v1::RankResponse Client::Rank(const v1::RankRequest& request) {
   return connection_->Ask(&Stub::Rank, request);
 }
 
+v1::PlanResponse Client::Plan(const v1::PlanRequest& request) {
+  return connection_->Ask(&Stub::Plan, request);
+}
+
+v1::CollectiveCost Client::EstimateCollective(const v1::EstimateCollectiveRequest& request) {
+  return connection_->Ask(&Stub::EstimateCollective, request);
+}
+
 v1::GetAccuracyResponse Client::GetAccuracy(const v1::GetAccuracyRequest& request) {
   return connection_->Ask(&Stub::GetAccuracy, request);
 }

@@ -16,6 +16,7 @@
 #include "costd/v1/inspect.pb.h"
 #include "costd/v1/lookup.pb.h"
 #include "costd/v1/operation.pb.h"
+#include "costd/v1/plan.pb.h"
 #include "costd/v1/records.pb.h"
 #include "costd/v1/schedule.pb.h"
 #include "costd/v1/static_table.pb.h"
@@ -30,7 +31,8 @@ namespace costd {
 enum class Weights : uint8_t {
   kUpload,
   kSkip,
-  // For Inspect, Estimate and Rank: only the small constants among them that can decide shapes.
+  // For Inspect, Estimate, Rank and Plan: only the small constants among them that can decide
+  // shapes.
   kShapeConstants,
 };
 
@@ -87,6 +89,8 @@ class Client {
   v1::OpCost EstimateOp(const v1::EstimateOpRequest& request);
   v1::EstimateOpsResponse EstimateOps(const v1::EstimateOpsRequest& request);
   v1::RankResponse Rank(const v1::RankRequest& request);
+  v1::PlanResponse Plan(const v1::PlanRequest& request);
+  v1::CollectiveCost EstimateCollective(const v1::EstimateCollectiveRequest& request);
   v1::GetAccuracyResponse GetAccuracy(const v1::GetAccuracyRequest& request);
   v1::ImportRecordsResponse ImportRecords(const v1::ImportRecordsRequest& request);
   // Returns how many records the pieces of CSV held.

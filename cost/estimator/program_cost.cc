@@ -25,13 +25,6 @@ v1::Interval Around(double value, Spread sigma) {
   return IntervalOf({value, value / factor(sigma.below), value * factor(sigma.above)});
 }
 
-v1::Interval Around(double value, double sigma) { return Around(value, Spread{sigma, sigma}); }
-
-v1::Source SourceOf(Basis basis) {
-  if (basis == Basis::kExact) return v1::SOURCE_MEASURED;
-  return basis == Basis::kRoofline ? v1::SOURCE_ANALYTIC : v1::SOURCE_LEARNED;
-}
-
 void Describe(const KernelEstimate& estimate, v1::OpCost& op) {
   op.set_basis(estimate.reason);
   const double least_us = std::max(estimate.arithmetic_us, estimate.memory_us);
@@ -91,6 +84,13 @@ void DividePhases(Spread sigma, v1::CostReport& report) {
 }
 
 }  // namespace
+
+v1::Interval Around(double value, double sigma) { return Around(value, Spread{sigma, sigma}); }
+
+v1::Source SourceOf(Basis basis) {
+  if (basis == Basis::kExact) return v1::SOURCE_MEASURED;
+  return basis == Basis::kRoofline ? v1::SOURCE_ANALYTIC : v1::SOURCE_LEARNED;
+}
 
 PricedKernels PriceProgram(const Estimator& estimator, const Knowledge& target,
                            const std::vector<OpCalls>& calls, bool explain,

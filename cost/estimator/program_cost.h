@@ -24,6 +24,10 @@ using PricedKernels = std::map<std::string, PricedKernel>;
 PricedKernels PriceProgram(const Estimator& estimator, const Knowledge& target,
                            const std::vector<OpCalls>& calls, bool explain, v1::CostReport& report);
 
+// The 90% interval, given the sigma of the value's log.
+v1::Interval Around(double value, double sigma);
+v1::Source SourceOf(Basis basis);
+
 // One call on its own.
 void SetOpCost(KernelCall kernel, const KernelEstimate& estimate, v1::OpCost& op);
 

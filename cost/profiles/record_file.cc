@@ -7,6 +7,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "cost/profiles/nccl_log.h"
 
 namespace costd {
 namespace {
@@ -62,6 +63,22 @@ void ReadJsonFile(std::string_view text, RecordFile& file) {
   });
 }
 
+// mpirun starts a log's lines with a bracket too.
+bool IsMarkup(std::string_view head) {
+  return head.starts_with('<') || head.starts_with('{') ||
+         (head.starts_with('[') && Trim(head.substr(1)).starts_with('{'));
+}
+
+void ReadLogFile(std::string_view text, const CsvOptions& options, RecordFile& file) {
+  NcclLog log = ReadNcclLog(text);
+  for (Record& record : log.records) {
+    if (!options.defaults.device.empty()) record.target.device = options.defaults.device;
+    if (record.target.device.empty()) BadInput("the log does not name its GPU; add --device");
+  }
+  file.rows = std::move(log.records);
+  file.notices = std::move(log.notices);
+}
+
 }  // namespace
 
 RecordFile ReadRecordFile(std::string_view bytes, const CsvOptions& options) {
@@ -73,6 +90,8 @@ RecordFile ReadRecordFile(std::string_view bytes, const CsvOptions& options) {
   RecordFile file{.hash = ContentHash(bytes)};
   if (IsRecordCsv(bytes)) {
     file.rows = ReadRecordCsv(bytes, options);
+  } else if (!IsMarkup(head) && IsNcclLog(DecodeText(bytes))) {
+    ReadLogFile(DecodeText(bytes), options, file);
   } else if (head.starts_with('<')) {
     file.profile = ReadOpenVinoProfile(bytes);
   } else if (head.starts_with('{') || head.starts_with('[') || head.starts_with('/')) {
@@ -83,7 +102,8 @@ RecordFile ReadRecordFile(std::string_view bytes, const CsvOptions& options) {
         "FILE.xml");
   } else {
     BadInput(
-        "this is no profile, device sheet or records CSV, which starts with the line "
+        "this is no profile, nccl-tests log, device sheet or records CSV, which starts with the "
+        "line "
         "device,engine,op,dtype,inputs,attrs,time_us");
   }
   return file;

@@ -10,16 +10,17 @@
 
 namespace costd {
 
-// What a file to import holds. Only one of the three is set.
+// What a file to import holds. Only one of the first three is set.
 struct RecordFile {
   std::vector<Record> rows;
   std::vector<Sheet> sheets;
   std::optional<EngineProfile> profile;
+  std::vector<std::string> notices;
   // Of the content, once it is unpacked.
   std::string hash;
 };
 
-// Tells the formats apart by content. The options are for a CSV.
+// Tells the formats apart by content. The options are for a CSV or a log.
 RecordFile ReadRecordFile(std::string_view bytes, const CsvOptions& options);
 
 }  // namespace costd

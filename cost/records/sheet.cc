@@ -1,6 +1,7 @@
 #include "cost/records/sheet.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "base/json.h"
@@ -13,6 +14,11 @@ namespace {
 
 constexpr double kGib = 1 << 30;
 constexpr double kMib = 1 << 20;
+constexpr auto kOptionalNumbers = std::to_array<std::pair<const char*, double Sheet::*>>(
+    {{"watts", &Sheet::watts},
+     {"clock_mhz", &Sheet::clock_mhz},
+     {"link_gb_per_s", &Sheet::link_gb_per_s},
+     {"network_gb_per_s", &Sheet::network_gb_per_s}});
 
 const Json& Required(const Json& object, std::string_view key) {
   const Json* member = FindMember(object, key);
@@ -54,8 +60,9 @@ Sheet ReadSheet(const Json& json) {
                 sheet.units = std::ceil(number("units"));
                 sheet.cache_bytes = number("l2_mib") * kMib;
                 sheet.memory_bytes = number("memory_gib") * kGib;
-                if (FindMember(json, "watts") != nullptr) sheet.watts = number("watts");
-                if (FindMember(json, "clock_mhz") != nullptr) sheet.clock_mhz = number("clock_mhz");
+                for (const auto& [key, member] : kOptionalNumbers) {
+                  if (FindMember(json, key) != nullptr) sheet.*member = number(key);
+                }
               });
   return sheet;
 }
@@ -98,8 +105,9 @@ std::string SheetJson(const Sheet& sheet) {
                {"units", sheet.units},
                {"l2_mib", sheet.cache_bytes / kMib},
                {"memory_gib", sheet.memory_bytes / kGib}};
-  if (sheet.watts > 0) json["watts"] = sheet.watts;
-  if (sheet.clock_mhz > 0) json["clock_mhz"] = sheet.clock_mhz;
+  for (const auto& [key, member] : kOptionalNumbers) {
+    if (sheet.*member > 0) json[key] = sheet.*member;
+  }
   return json.dump();
 }
 

@@ -28,6 +28,9 @@ struct Sheet {
   double memory_bytes = 0;
   double clock_mhz = 0;
   double watts = 0;
+  // What such a device usually has, one way, to others in its node and to other nodes.
+  double link_gb_per_s = 0;
+  double network_gb_per_s = 0;
 
   bool Computes(const std::string& dtype) const { return tflops.contains(dtype); }
   double FlopsPerUs(const std::string& dtype) const;

@@ -72,7 +72,8 @@ void KernelReader::ReadStream() {
   // Their work is not in step with their data.
   const bool laborious =
       IsOneOf({"Recurrence", "LinearRecurrence", "GroupedMatMul", "DFT", "STFT", "LSTM", "GRU",
-               "RNN", "Einsum", "LinearAttention", "QLinearConv", "QLinearMatMul"});
+               "RNN", "Einsum", "LinearAttention", "QLinearConv", "QLinearMatMul"}) ||
+      (def != nullptr && def->collective);
   it_.known = (def != nullptr && !laborious) || kernel_.flops > 0;
   if (kernel_.flops > 0 && (laborious || def == nullptr))
     it_.flops = static_cast<double>(kernel_.flops);

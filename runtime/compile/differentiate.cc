@@ -25,12 +25,13 @@ class Differentiator {
         observe_(observe),
         facts_(program_.values.size()) {}
 
-  ValueIds Run(ValueId y, ValueId dy, const ValueIds& xs) {
+  ValueIds Run(const std::vector<Cotangent>& results, const ValueIds& xs) {
     for (const ValueId x : xs) facts_[x].varies = true;
     for (const Node& node : program_.nodes) Trace(node);
     Node none;
     OpContext op(emitter_, none);
-    if (facts_[y].varies) {
+    for (const auto& [y, dy] : results) {
+      if (!facts_[y].varies) continue;
       const auto maker = std::ranges::find(program_.nodes, y, &Node::output);
       Enter(maker != program_.nodes.end() ? maker->origins.front() : emitter_.origin());
       Accumulate(op, y, dy != kNoValue ? dy : op.Emit("GradientSeed", {y}));
@@ -132,9 +133,9 @@ class Differentiator {
 
 }  // namespace
 
-ValueIds Differentiate(Emitter& emitter, ValueId y, ValueId dy, const ValueIds& xs,
+ValueIds Differentiate(Emitter& emitter, const std::vector<Cotangent>& results, const ValueIds& xs,
                        const BackwardObserver& observe) {
-  return Differentiator(emitter, observe).Run(y, dy, xs);
+  return Differentiator(emitter, observe).Run(results, xs);
 }
 
 }  // namespace costd

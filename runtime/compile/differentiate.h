@@ -16,9 +16,15 @@ class NoGradient : public Error {
 // Called after the backward pass of each written node, with the gradients that it gave.
 using BackwardObserver = std::function<void(const Origin& forward, const ValueIds& gradients)>;
 
+// A result and its gradient, which may be kNoValue for ones.
+struct Cotangent {
+  ValueId y;
+  ValueId dy;
+};
+
 // Reverse-mode differentiation of the nodes that `emitter` has appended so far. Emits the gradient
-// of `y` for each of `xs`, and returns them. `dy` may be kNoValue, for ones.
-ValueIds Differentiate(Emitter& emitter, ValueId y, ValueId dy, const ValueIds& xs,
+// that `results` give each of `xs`, and returns them.
+ValueIds Differentiate(Emitter& emitter, const std::vector<Cotangent>& results, const ValueIds& xs,
                        const BackwardObserver& observe);
 
 }  // namespace costd

@@ -17,7 +17,7 @@ GraphWalker::GraphWalker(const Program& source, const std::vector<BoundInput>& i
   program_.notices = source.notices;
   program_.training_mode = source.training_mode;
   FindDifferentiated(source.nodes);
-  program_.differentiated = takes_gradients();
+  program_.differentiated = source.differentiated || takes_gradients();
   for (size_t i = 0; i < inputs.size(); ++i) {
     const BoundInput& input = inputs[i];
     const ValueId id = program_.AddValue(input.name, input.type);
@@ -115,7 +115,8 @@ ValueIds GraphWalker::EmitGradients(const Node& written, const BackwardObserver&
   };
   WithContext([&] { return Describe(written); }, check);
   if (optimizes_) emitter_.set_phase(Phase::kUpdate);
-  return Differentiate(emitter_, inputs[0], inputs[1], {inputs.begin() + 2, inputs.end()}, observe);
+  return Differentiate(emitter_, {{inputs[0], inputs[1]}}, {inputs.begin() + 2, inputs.end()},
+                       observe);
 }
 
 void GraphWalker::FindDifferentiated(const std::vector<Node>& nodes) {

@@ -197,7 +197,7 @@ struct Program {
   std::vector<std::string> notices;
   // Whether batch norm and dropout train, whatever their nodes say.
   bool training_mode = false;
-  // Once typed: whether it has a Gradient node.
+  // Whether gradients are taken of it. A Gradient node sets this once it is typed.
   bool differentiated = false;
   std::string default_optimizer = "adamw";
   // Sizes for symbols that the user leaves unbound.

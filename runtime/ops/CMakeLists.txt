@@ -8,4 +8,5 @@ costd_library(costd_ops
           gradients/backward.cc gradients/backward_ops.cc gradients/elementwise.cc
           gradients/layers.cc gradients/movement.cc gradients/reductions.cc
           paddle/elementwise.cc paddle/layers.cc paddle/shapes.cc paddle/windows.cc
+          sharding/across.cc sharding/collectives.cc sharding/rules.cc
   PUBLIC costd_ir)

@@ -41,6 +41,8 @@ class Emitter {
   ValueIds EmitWritten(Node node);
   // The pieces that follow are the backward pass of `forward`.
   void StartBackward(const Origin& forward);
+  // The pieces that follow belong to that written node.
+  void set_origin(Origin origin) { origin_ = std::move(origin); }
   // Of the written nodes that follow.
   void set_phase(Phase phase) { phase_ = phase; }
   Phase phase() const { return phase_; }

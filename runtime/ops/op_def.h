@@ -12,6 +12,7 @@ namespace costd {
 
 class Backward;
 class OpContext;
+struct ShardingRule;
 
 // What an op's kernel asks of the strides of its inputs, and gives its output.
 enum class LayoutRule : uint8_t {
@@ -77,6 +78,8 @@ struct OpDef {
 
   // From runtime/ops/gradients. Absent for an op that cannot be differentiated.
   GradientRule gradient;
+  // From runtime/ops/sharding. Null for an op that needs its inputs whole.
+  const ShardingRule* sharding = nullptr;
   LayoutRule layout = LayoutRule::kRowMajor;
   // How many leading inputs `layout` speaks of. The rest are row-major.
   size_t data_inputs = 1;
@@ -95,6 +98,8 @@ struct OpDef {
   bool converts = false;
   // It gives a parameter's next value.
   bool optimizer = false;
+  // Several devices run it together.
+  bool collective = false;
   // Its result is unknown until a run, even if its input is a constant.
   bool opaque = false;
   // Of its first input, it reads no more than it writes.

@@ -8,6 +8,7 @@
 #include "base/checked_math.h"
 #include "runtime/ops/gradients/backward.h"
 #include "runtime/ops/paddle/paddle_ops.h"
+#include "runtime/ops/sharding/sharding.h"
 
 namespace costd {
 namespace {
@@ -20,7 +21,8 @@ OpDefs CollectOps() {
         LossOps,          MatrixOps,        NormalizationOps,  PoolingOps,   QuantizationOps,
         RandomOps,        RecurrentOps,     ReductionOps,      ResizeOps,    SamplingOps,
         SelectionOps,     SequenceOps,      SignalOps,         ViewOps,      paddle::ElementwiseOps,
-        paddle::LayerOps, paddle::ShapeOps, paddle::WindowOps, BackwardOps,  TrainingOps}) {
+        paddle::LayerOps, paddle::ShapeOps, paddle::WindowOps, BackwardOps,  TrainingOps,
+        CollectiveOps}) {
     std::ranges::move(family(), std::back_inserter(all));
   }
   std::ranges::sort(all, {}, &OpDef::name);
@@ -30,6 +32,7 @@ OpDefs CollectOps() {
       std::ranges::lower_bound(all, name, {}, &OpDef::name)->gradient = std::move(rule);
     }
   }
+  for (OpDef& def : all) def.sharding = ShardingRuleFor(def);
   return all;
 }
 

@@ -26,6 +26,7 @@ OpDefs ArithmeticOps();
 OpDefs AssemblyOps();
 OpDefs AttentionOps();
 OpDefs BackwardOps();
+OpDefs CollectiveOps();
 OpDefs ControlFlowOps();
 OpDefs ConvolutionOps();
 OpDefs EinsumOps();

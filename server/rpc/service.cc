@@ -199,6 +199,18 @@ class Service final : public QueryCalls {
                      [&] { *response = forecaster_.Rank(*request, CheckOf(context)); });
   }
 
+  Status Plan(ServerContext* context, const v1::PlanRequest* request,
+              v1::PlanResponse* response) override {
+    return Finishing({context, __func__, Role::kRead},
+                     [&] { *response = forecaster_.Plan(*request, CheckOf(context)); });
+  }
+
+  Status EstimateCollective(ServerContext* context, const v1::EstimateCollectiveRequest* request,
+                            v1::CollectiveCost* response) override {
+    return Finishing({context, __func__, Role::kRead},
+                     [&] { *response = forecaster_.EstimateCollective(*request); });
+  }
+
   Status GetAccuracy(ServerContext* context, const v1::GetAccuracyRequest* request,
                      v1::GetAccuracyResponse* response) override {
     return Finishing({context, __func__, Role::kRead},

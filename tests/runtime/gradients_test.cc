@@ -69,7 +69,9 @@ TEST(GradientsTest, EveryRuleHasACase) {
   std::set<std::string> covered = {"GradientSeed", "StopGradient", "Tap"};
   for (const Case& each : AllCases()) covered.merge(Experiment(each).forward_ops);
   for (const OpDef& def : AllOps()) {
-    EXPECT_TRUE(!def.gradient || covered.contains(std::string(def.name))) << def.name;
+    // Those of collectives are checked in sharding_test.cc.
+    EXPECT_TRUE(!def.gradient || def.collective || covered.contains(std::string(def.name)))
+        << def.name;
   }
 }
 

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "cost/parallel/layouts.h"
+#include "cost/parallel/step_memory.h"
+#include "cost/parallel/step_time.h"
+
+namespace costd::parallel {
+
+struct PricedPlan {
+  Plan plan;
+  const ShardedModel* model = nullptr;
+  StepMemory memory;
+  bool fits = false;
+  StepTime::Split time;
+  bool is_analytic = false;
+};
+
+struct Ranking {
+  // Those that fit, fastest first, and then the others, smallest first.
+  std::vector<PricedPlan> plans;
+  size_t searched = 0;
+  size_t fitting = 0;
+};
+
+// Gives the best `limit` plans, and at least one. Throws if the problem has no layout, or if
+// nothing is pinned and nothing fits. `check` is called often, and may throw.
+Ranking RankPlans(const Problem& problem, Sharder& sharder, const Network& network, size_t limit,
+                  const std::function<void()>& check);
+
+// "it needs 97.1 GB on ...".
+std::string WhyItDoesNotFit(const PricedPlan& priced, const Cluster& cluster);
+
+}  // namespace costd::parallel

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <vector>
+
+#include "runtime/parallel/attention_cores.h"
+#include "runtime/parallel/placement.h"
+
+namespace costd::parallel {
+
+// A value of the whole graph, as one device's program has it.
+struct Port {
+  ValueId whole = kNoValue;
+  ValueId part = kNoValue;
+  // kNoValue if it has none.
+  ValueId gradient = kNoValue;
+};
+
+// One device's forward and backward pass through some of a graph's nodes. The program is typed, and
+// has been through no pass.
+struct DeviceProgram {
+  // Its inputs are those of `inputs`, and the gradients of `outputs` but for the loss. Its outputs
+  // are those of `outputs`, and the gradients of `inputs` and `parameters`.
+  Program program;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::vector<Port> parameters;
+  std::vector<AttentionCore> attention;
+};
+
+// For the nodes [begin, end). What depends on the batch alone, such as a mask, is computed by the
+// stretch that begins at 0. What depends on weights alone is computed wherever it is read.
+DeviceProgram ProgramFor(const ForwardGraph& graph, const Placement& placement, size_t begin,
+                         size_t end, Shard::Place place, const Evaluator& evaluate);
+
+// The parameters that those nodes read, each once.
+ValueIds ParametersOf(const ForwardGraph& graph, size_t begin, size_t end);
+
+}  // namespace costd::parallel

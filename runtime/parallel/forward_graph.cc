@@ -1,0 +1,66 @@
+#include "runtime/parallel/forward_graph.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "runtime/passes/passes.h"
+
+namespace costd::parallel {
+
+Program WithoutBackwardPass(const Program& step) {
+  Program forward = step;
+  const auto gradient = std::ranges::find(forward.nodes, "Gradient", &Node::op);
+  if (gradient == forward.nodes.end() || !gradient->HasInput(0))
+    BadInput("the program has no loss whose gradient it takes");
+  forward.outputs = {{"loss", gradient->inputs[0]}};
+  forward.nodes.erase(gradient, forward.nodes.end());
+  forward.differentiated = true;
+  return forward;
+}
+
+ForwardGraph::ForwardGraph(const Program& forward, const std::vector<BoundInput>& inputs,
+                           const Machine& machine) {
+  SpecializedProgram specialized = Specialize(forward, inputs, machine);
+  program_ = std::move(specialized.program);
+  work_ = specialized.work;
+  program_.outputs.resize(1);
+  RemoveDeadCode(program_);
+  MergeDuplicates(program_);
+  FoldConstants(program_);
+  // Exporters spell out what a training framework runs as one kernel.
+  FuseLogSoftmax(program_);
+  FuseNorms(program_);
+  FuseActivations(program_);
+
+  for (const Value& value : program_.values)
+    roles_.push_back(IsVariable(value) ? Role::kWeight
+                     : value.constant  ? Role::kConstant
+                                       : Role::kData);
+  producers_.resize(roles_.size());
+  last_uses_.resize(roles_.size());
+  for (const Node& node : program_.setup) {
+    for (const ValueId output : node.outputs) producers_[output] = &node;
+  }
+  for (const Node& node : nodes()) {
+    auto role = 0U;
+    for (const ValueId input : node.inputs) {
+      role |= static_cast<unsigned>(RoleOf(input));
+      if (input != kNoValue) last_uses_[input] = IndexOf(node);
+    }
+    for (const ValueId output : node.outputs) {
+      producers_[output] = &node;
+      roles_[output] = role == 0 ? Role::kData : static_cast<Role>(role);
+    }
+  }
+  if (!IsActivation(loss()))
+    BadInput("its loss does not depend on both its inputs and its weights");
+  last_uses_[loss()] = nodes().size();
+}
+
+int64_t MacsOf(const Node& node) {
+  int64_t macs = 0;
+  for (const Origin& origin : node.origins) macs += origin.work.macs;
+  return macs;
+}
+
+}  // namespace costd::parallel

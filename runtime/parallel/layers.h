@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "runtime/parallel/forward_graph.h"
+
+namespace costd::parallel {
+
+// The nodes [begin, end) of a forward graph.
+struct Stretch {
+  size_t begin = 0;
+  size_t end = 0;
+  // Equal for stretches that do the same work on the same shapes.
+  uint64_t kind = 0;
+  // The activations that later stretches read, whichever stretch made them.
+  ValueIds handed_on;
+};
+
+// A graph cut where few activations are alive. A layer is what a pipeline assigns to a stage, what
+// is recomputed, and what ZeRO 3 gathers at once.
+struct Layers {
+  // All of the graph, in order.
+  std::vector<Stretch> stretches;
+  // Which of them are layers. Where one layer repeats, as in a transformer, a stretch before them
+  // goes with the first stage and one after them with the last.
+  size_t first = 0;
+  size_t count = 0;
+  bool repeats = false;
+};
+
+Layers FindLayers(const ForwardGraph& graph);
+
+}  // namespace costd::parallel
