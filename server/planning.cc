@@ -106,7 +106,7 @@ class PlanWriter {
     if (!priced.fits) message.set_why_not(WhyItDoesNotFit(priced, problem_.cluster));
     message.set_too_close_to_call(priced.fits && &priced != &best &&
                                   std::log(time_us / best.time.total_us()) <
-                                      kNinetyPercent * framework_.sigma_between_plans);
+                                      framework_.margin_between_plans);
     return message;
   }
 
@@ -114,6 +114,10 @@ class PlanWriter {
     const parallel::Plan& plan = best.plan;
     if (!best.fits)
       notices.emplace_back("no plan with these pins fits; pin less to see those that do");
+    if (best.fits && best.memory.total() > 0.9 * problem_.cluster.memory_bytes)
+      notices.emplace_back(
+          "the first plan leaves under 10% of the memory free, which fragmentation may take; for a "
+          "margin, give the cluster a lower memory_gib");
     if (plan.devices() < problem_.cluster.devices())
       notices.push_back(fmt::format("the plan uses {} of the {} devices", plan.devices(),
                                     problem_.cluster.devices()));

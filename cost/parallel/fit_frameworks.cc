@@ -178,7 +178,8 @@ void SetSigmas(const std::map<const Run*, double>& misses, Framework& framework)
   };
   set(in_a_node, framework.sigma_in_a_node);
   set(across_nodes, framework.sigma_across_nodes);
-  set(between_plans, framework.sigma_between_plans);
+  if (between_plans.size() >= kFewestMisses)
+    framework.margin_between_plans = Quantile(between_plans, 0.5);
 }
 
 void FitAll(const std::string& runs_path, const std::string& held_out_path) {

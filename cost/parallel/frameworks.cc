@@ -30,7 +30,7 @@ constexpr auto kConstants = std::to_array<Constant>({
 constexpr auto kSigmas = std::to_array<Constant>({
     {"sigma_in_a_node", &Framework::sigma_in_a_node, 0.15, 0},
     {"sigma_across_nodes", &Framework::sigma_across_nodes, 0.2, 0},
-    {"sigma_between_plans", &Framework::sigma_between_plans, 0.05, 0},
+    {"margin_between_plans", &Framework::margin_between_plans, 0.04, 0},
 });
 
 template <typename Use>

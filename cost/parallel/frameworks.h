@@ -31,10 +31,11 @@ struct Framework {
   double unhidden = 0;
   double straggle = 0;
 
-  // Of the log of a step's time, and of the ratio of two plans' times.
+  // Of the log of a step's time.
   double sigma_in_a_node = 0;
   double sigma_across_nodes = 0;
-  double sigma_between_plans = 0;
+  // Two plans whose logs differ by this much are in the wrong order one time in four.
+  double margin_between_plans = 0;
   // Those that its runs were taken on.
   std::vector<std::string> architectures;
 };

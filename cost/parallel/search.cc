@@ -30,23 +30,41 @@ std::vector<Recompute> Recomputations(const Problem& problem, const Plan& plan,
   return {Recompute::kNone, Recompute::kSelective, Recompute::kFull};
 }
 
-// With their memory. A micro-batch grows until no plan on those devices fits.
-std::vector<PricedPlan> Candidates(const Problem& problem, Sharder& sharder,
+// How the micro-batches of one split of the devices have fared so far.
+class Growth {
+ public:
+  // Each size costs a pass over the graph. None is tried after one at which nothing fits, or which
+  // is far behind the best plan and gained little.
+  bool Allows(int64_t micro_batch, double best_us) {
+    constexpr double kFarBehind = 1.15;
+    constexpr double kLittleGain = 1.03;
+    if (micro_batch == size_) return true;
+    const bool hopeless = std::isinf(least_us_) || (least_us_ > kFarBehind * best_us &&
+                                                    before_us_ < kLittleGain * least_us_);
+    if (size_ > 0 && hopeless) return false;
+    size_ = micro_batch;
+    before_us_ = std::exchange(least_us_, INFINITY);
+    return true;
+  }
+  void Note(double time_us) { least_us_ = std::min(least_us_, time_us); }
+
+ private:
+  int64_t size_ = 0;
+  double least_us_ = INFINITY;
+  double before_us_ = INFINITY;
+};
+
+// With their memory and, if they fit, a bound on their time.
+std::vector<PricedPlan> Candidates(const Problem& problem, Sharder& sharder, const Network& network,
                                    const std::function<void()>& check) {
   const Pins& pins = problem.pins;
-  struct Tried {
-    int64_t micro_batch = 0;
-    bool fitted = true;
-  };
-  std::map<std::pair<int64_t, int64_t>, Tried> tried;
+  std::map<std::pair<int64_t, int64_t>, Growth> growths;
+  double best_us = INFINITY;
   std::vector<PricedPlan> candidates;
   for (Plan plan : LayoutsOf(problem)) {
     check();
-    Tried& last = tried[{plan.tp, plan.pp}];
-    if (last.micro_batch != plan.micro_batch) {
-      if (!last.fitted) continue;
-      last = {plan.micro_batch, false};
-    }
+    Growth& growth = growths[{plan.tp, plan.pp}];
+    if (!growth.Allows(plan.micro_batch, best_us)) continue;
     plan.gpipe = pins.gpipe.value_or(false);
     plan.flash = pins.flash.value_or(problem.framework->flash);
     const ShardedModel& model = sharder.ModelFor(plan);
@@ -59,11 +77,12 @@ std::vector<PricedPlan> Candidates(const Problem& problem, Sharder& sharder,
       plan.overlap = pins.overlap.value_or(problem.framework->overlap || zero >= 2);
       for (const Recompute recompute : Recomputations(problem, plan, model)) {
         plan.recompute = recompute;
-        const StepMemory memory = MemoryOf(model, plan, stages);
-        last.fitted |=
-            candidates
-                .emplace_back(plan, &model, memory, memory.total() <= problem.cluster.memory_bytes)
-                .fits;
+        PricedPlan& priced = candidates.emplace_back(plan, &model, MemoryOf(model, plan, stages));
+        priced.fits = priced.memory.total() <= problem.cluster.memory_bytes;
+        if (!priced.fits) continue;
+        priced.least_us = StepTime(model, plan, stages, *problem.framework, network).LeastUs();
+        growth.Note(priced.least_us);
+        best_us = std::min(best_us, priced.least_us);
       }
     }
   }
@@ -73,7 +92,7 @@ std::vector<PricedPlan> Candidates(const Problem& problem, Sharder& sharder,
 double BytesOf(const PricedPlan& priced) { return priced.memory.total(); }
 
 // Doubles the nodes until something fits, and then tries the counts between.
-std::string SmallestClusterThatFits(Problem problem, Sharder& sharder,
+std::string SmallestClusterThatFits(Problem problem, Sharder& sharder, const Network& network,
                                     const std::function<void()>& check) {
   constexpr int64_t kMostGrowth = 1024;
   constexpr int64_t kStepsBetween = 8;
@@ -87,7 +106,7 @@ std::string SmallestClusterThatFits(Problem problem, Sharder& sharder,
     for (const int64_t size :
          {batch, RoundUp(batch, problem.cluster.devices() * *problem.pins.micro_batch)}) {
       problem.global_batch = size;
-      const std::vector<PricedPlan> plans = Candidates(problem, sharder, check);
+      const std::vector<PricedPlan> plans = Candidates(problem, sharder, network, check);
       if (const auto fitting = std::ranges::find_if(plans, &PricedPlan::fits);
           fitting != plans.end()) {
         return fmt::format("it fits on {} nodes{}, with {}", nodes,
@@ -119,7 +138,7 @@ std::string SmallestClusterThatFits(Problem problem, Sharder& sharder,
 
 Ranking RankPlans(const Problem& problem, Sharder& sharder, const Network& network, size_t limit,
                   const std::function<void()>& check) {
-  std::vector<PricedPlan> plans = Candidates(problem, sharder, check);
+  std::vector<PricedPlan> plans = Candidates(problem, sharder, network, check);
   if (plans.empty()) FailForNoLayout(problem);
   Ranking ranking{.searched = plans.size(),
                   .fitting = static_cast<size_t>(std::ranges::count_if(plans, &PricedPlan::fits))};
@@ -127,30 +146,23 @@ Ranking RankPlans(const Problem& problem, Sharder& sharder, const Network& netwo
     const PricedPlan smallest = std::ranges::min(plans, {}, BytesOf);
     BadInput("no plan fits. The smallest is {}, and {}; {}", ToString(smallest.plan),
              WhyItDoesNotFit(smallest, problem.cluster),
-             SmallestClusterThatFits(problem, sharder, check));
+             SmallestClusterThatFits(problem, sharder, network, check));
   }
-  const auto step_of = [&](const PricedPlan& priced) {
-    check();
-    return StepTime(*priced.model, priced.plan, Stages(*priced.model, priced.plan),
-                    *problem.framework, network);
-  };
   const auto play = [&](PricedPlan priced) {
-    const StepTime step = step_of(priced);
+    check();
+    const StepTime step(*priced.model, priced.plan, Stages(*priced.model, priced.plan),
+                        *problem.framework, network);
     priced.time = step.Play();
     priced.is_analytic = step.is_analytic();
     return ranking.plans.emplace_back(priced).time.total_us();
   };
 
   // A pipeline is played only while its bound could put it among the best.
-  std::vector<std::pair<double, size_t>> bounds;
-  for (size_t i = 0; i < plans.size(); ++i) {
-    if (plans[i].fits) bounds.emplace_back(step_of(plans[i]).LeastUs(), i);
-  }
-  std::ranges::sort(bounds);
+  std::ranges::stable_sort(plans, {}, &PricedPlan::least_us);
   std::priority_queue<double> best_us;
-  for (const auto& [least_us, index] : bounds) {
-    if (best_us.size() == limit && least_us > best_us.top()) break;
-    best_us.push(play(plans[index]));
+  for (const PricedPlan& priced : plans) {
+    if (!priced.fits || (best_us.size() == limit && priced.least_us > best_us.top())) continue;
+    best_us.push(play(priced));
     if (best_us.size() > limit) best_us.pop();
   }
   std::ranges::stable_sort(ranking.plans, {},

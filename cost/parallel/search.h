@@ -14,6 +14,7 @@ struct PricedPlan {
   const ShardedModel* model = nullptr;
   StepMemory memory;
   bool fits = false;
+  double least_us = 0;
   StepTime::Split time;
   bool is_analytic = false;
 };

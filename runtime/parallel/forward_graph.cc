@@ -25,7 +25,6 @@ ForwardGraph::ForwardGraph(const Program& forward, const std::vector<BoundInput>
   work_ = specialized.work;
   program_.outputs.resize(1);
   RemoveDeadCode(program_);
-  MergeDuplicates(program_);
   FoldConstants(program_);
   // Exporters spell out what a training framework runs as one kernel.
   FuseLogSoftmax(program_);

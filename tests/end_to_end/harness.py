@@ -127,6 +127,17 @@ def records_csv(path, count, first=1, device="t4"):
     return path
 
 
+def json_file(path, **content):
+    path.write_text(json.dumps(content))
+    return path
+
+
+def cluster_file(folder, nodes=2, **changes):
+    content = {"device": "a100-sxm-80gb", "nodes": nodes, "devices_per_node": 8}
+    content |= {"intra_node_gb_per_s": 300, "inter_node_gb_per_s": 25}
+    return json_file(folder / "cluster.json", **content | changes)
+
+
 def wait_for(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (result := condition()):

@@ -1,6 +1,7 @@
 """Measure, count, train and run neural-network programs, through the costd daemon."""
 
 from costd import errors, initializer, nn, ops, optimizer, results
+from costd import paddle as paddle
 from costd._convert import PlaceType, convert, convert_to_mixed_precision
 from costd._cost_model.cost_data import CostData
 from costd._cost_model.cost_model import CostModel
@@ -30,6 +31,7 @@ from costd._inference.predictor import Predictor, create_predictor
 from costd._jobs import inspect, measure, run
 from costd._models.precision import PrecisionType
 from costd._operations import cancel, get_operation, list_operations, submit, wait
+from costd._planning import estimate_collective, plan
 from costd._rpc.connection import Connection, connect
 from costd._scheduling import list_programs, quote, register, unregister
 from costd._store import (
@@ -110,6 +112,7 @@ __all__ = [
     "default_startup_program",
     "errors",
     "estimate",
+    "estimate_collective",
     "estimate_op",
     "export_records",
     "get_measurement",
@@ -135,6 +138,7 @@ __all__ = [
     "nn",
     "ops",
     "optimizer",
+    "plan",
     "program_guard",
     "quote",
     "register",

@@ -453,3 +453,90 @@ class Quote:
     cpus: int
     gpus: int
     gpu_vendor: str
+
+
+@dataclass(frozen=True)
+class Cluster:
+    device: str
+    nodes: int
+    devices_per_node: int
+    intra_node_gb_per_s: float
+    inter_node_gb_per_s: float
+    memory_bytes: int
+
+
+@dataclass(frozen=True)
+class CollectiveCost:
+    time_us: Interval
+    source: str
+    basis: str
+    ranks: int
+    nodes: int
+    bus_gb_per_s: float
+    notices: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class PlanMemory:
+    weight_bytes: int
+    gradient_bytes: int
+    optimizer_bytes: int
+    activation_bytes: int
+    reserve_bytes: int
+
+
+@dataclass(frozen=True)
+class ParallelPlan:
+    dp: int
+    tp: int
+    pp: int
+    micro_batch: int
+    interleave: int
+    zero: int
+    recompute: str
+    sequence_parallel: bool
+    schedule: str
+    attention: str
+    overlap: bool
+    balance: bool
+    micro_batches: int
+    layers: tuple[int, ...]
+    time_us: Interval
+    source: str
+    compute_us: float
+    communication_us: float
+    bubble_us: float
+    samples_per_second: Interval
+    tokens_per_second: Interval | None
+    mfu: float
+    peak_bytes: int
+    memory: PlanMemory
+    fits: bool
+    why_not: str
+    too_close_to_call: bool
+
+
+@dataclass(frozen=True)
+class PlanSettings:
+    format: str
+    text: str
+    notices: tuple[str, ...]
+
+
+@dataclass(frozen=True, repr=False)
+class PlanRanking(_Report):
+    plans: tuple[ParallelPlan, ...]
+    cluster: Cluster
+    engine: str
+    dtype: str
+    searched: int
+    fitting: int
+    settings: tuple[PlanSettings, ...]
+    notices: tuple[str, ...]
+
+    def settings_for(self, framework: str) -> PlanSettings:
+        """The first plan as "megatron", "deepspeed" or "paddle" takes it."""
+        return {each.format: each for each in self.settings}[framework]
+
+    def _page(self, top: int) -> Page:
+        return layouts.plans_page(self, top)

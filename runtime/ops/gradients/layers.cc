@@ -60,8 +60,15 @@ GradientRule FromResult(const char* name) {
   return OfFirst([name](Backward& op) { return op.Emit(name, {op.y(), op.dy()}, op.attrs()); });
 }
 
+// A norm that a pass has recognised may have none.
+ValueId ScaleOfNorm(Backward& op) {
+  if (op.has(1)) return op.input(1);
+  const Shape row(op.shape(0).begin() + op.attrs().Int("axis"), op.shape(0).end());
+  return op.Filled({op.dtype(0), row}, 1);
+}
+
 ValueIds LayerNorm(Backward& op) {
-  return op.EmitWithOutputs(3, "LayerNormGrad", {op.x(), op.dy(), op.input(1)}, op.attrs());
+  return op.EmitWithOutputs(3, "LayerNormGrad", {op.x(), op.dy(), ScaleOfNorm(op)}, op.attrs());
 }
 
 // oneDNN's backward kernel takes the mean out of an RMS norm's gradient too.
@@ -72,7 +79,7 @@ ValueIds RmsNorm(Backward& op) {
   const ValueId size = op.Emit(
       "Sqrt", {op.WithNumber("Add", mean(op.Mul(op.x(), op.x())), op.attrs().Float("epsilon"))});
   const ValueId standard = op.Div(op.x(), size);
-  const ValueId scaled = op.Mul(op.dy(), op.input(1));
+  const ValueId scaled = op.Mul(op.dy(), ScaleOfNorm(op));
   return {op.Div(op.Emit("Sub", {scaled, op.Mul(standard, mean(op.Mul(scaled, standard)))}), size),
           op.wants(1) ? op.Mul(op.dy(), standard) : kNoValue};
 }

@@ -47,6 +47,13 @@ class EstimateOptions(RunOptions, InspectOptions, total=False):
     pass
 
 
+class PlanOptions(ShapeOptions, total=False):
+    # In place of the cluster's.
+    device: str | None
+    dtype: Precision | None
+    optimizer: str | None
+
+
 class MeasureOptions(EstimateOptions, total=False):
     # Flush the caches before every run.
     cold: bool

@@ -175,3 +175,31 @@ def conversion_page(result: results.Conversion) -> Page:
     ]
     errors = Table("Error against f32", ["output", "largest", "relative"], rows, 1)
     return Page(f"Converted to {result.dtype}", facts, [errors] if rows else [], result.notices)
+
+
+def plans_page(ranking: results.PlanRanking, top: int) -> Page:
+    rows = []
+    for number, plan in enumerate(ranking.plans[: top or None], 1):
+        sizes = (plan.dp, plan.tp, plan.pp, plan.micro_batch, plan.interleave, plan.zero)
+        parts = (plan.compute_us, plan.communication_us, plan.bubble_us)
+        mark = "!" if not plan.fits else "~" if plan.too_close_to_call else ""
+        rows.append(
+            [
+                *(f"{number}{mark}", plan.recompute, *map(str, sizes)),
+                *(str(int(plan.sequence_parallel)), units.time(plan.time_us.value)),
+                *(f"{plan.mfu:.0%}", units.size(plan.peak_bytes)),
+                *(units.share(part, plan.time_us.value) for part in parts),
+            ]
+        )
+    columns = ["#", "recompute", "dp", "tp", "pp", "micro", "interleave", "zero", "sp", "step"]
+    columns += ["MFU", "memory", "compute", "comm", "bubble"]
+    first, cluster = ranking.plans[0], ranking.cluster
+    facts = [
+        ("first plan", f"{interval_text(first.time_us)}; {first.source}"),
+        ("plans", f"{ranking.fitting} of {ranking.searched} fit"),
+    ]
+    if not first.fits:
+        facts.append(("too large", first.why_not))
+    title = f"{cluster.nodes} x {cluster.devices_per_node} {cluster.device}"
+    table = Table("Plans (~ is too close to call, ! does not fit)", columns, rows, 2)
+    return Page(f"{title}, {ranking.engine}, {ranking.dtype}", facts, [table], ranking.notices)

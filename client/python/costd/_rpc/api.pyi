@@ -514,6 +514,121 @@ class InferTypesRequest(_message.Message):
 class InferTypesResponse(_message.Message):
     outputs: _containers.RepeatedCompositeFieldContainer[TensorInfo]
     def __init__(self, outputs: _Optional[_Iterable[_Union[TensorInfo, _Mapping]]] = ...) -> None: ...
+class Collective(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    COLLECTIVE_UNSPECIFIED: _ClassVar[Collective]
+    COLLECTIVE_ALL_REDUCE: _ClassVar[Collective]
+    COLLECTIVE_ALL_GATHER: _ClassVar[Collective]
+    COLLECTIVE_REDUCE_SCATTER: _ClassVar[Collective]
+    COLLECTIVE_ALL_TO_ALL: _ClassVar[Collective]
+    COLLECTIVE_SEND_RECEIVE: _ClassVar[Collective]
+    COLLECTIVE_BROADCAST: _ClassVar[Collective]
+COLLECTIVE_UNSPECIFIED: Collective
+COLLECTIVE_ALL_REDUCE: Collective
+COLLECTIVE_ALL_GATHER: Collective
+COLLECTIVE_REDUCE_SCATTER: Collective
+COLLECTIVE_ALL_TO_ALL: Collective
+COLLECTIVE_SEND_RECEIVE: Collective
+COLLECTIVE_BROADCAST: Collective
+class Cluster(_message.Message):
+    device: str
+    nodes: int
+    devices_per_node: int
+    intra_node_gb_per_s: float
+    inter_node_gb_per_s: float
+    memory_bytes: int
+    file: bytes
+    def __init__(self, device: _Optional[str] = ..., nodes: _Optional[int] = ..., devices_per_node: _Optional[int] = ..., intra_node_gb_per_s: _Optional[float] = ..., inter_node_gb_per_s: _Optional[float] = ..., memory_bytes: _Optional[int] = ..., file: _Optional[bytes] = ...) -> None: ...
+class EstimateCollectiveRequest(_message.Message):
+    cluster: Cluster
+    collective: Collective
+    bytes: int
+    ranks: int
+    nodes: int
+    def __init__(self, cluster: _Optional[_Union[Cluster, _Mapping]] = ..., collective: _Optional[_Union[Collective, str]] = ..., bytes: _Optional[int] = ..., ranks: _Optional[int] = ..., nodes: _Optional[int] = ...) -> None: ...
+class CollectiveCost(_message.Message):
+    time_us: Interval
+    source: Source
+    basis: str
+    ranks: int
+    nodes: int
+    bus_gb_per_s: float
+    notices: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, time_us: _Optional[_Union[Interval, _Mapping]] = ..., source: _Optional[_Union[Source, str]] = ..., basis: _Optional[str] = ..., ranks: _Optional[int] = ..., nodes: _Optional[int] = ..., bus_gb_per_s: _Optional[float] = ..., notices: _Optional[_Iterable[str]] = ...) -> None: ...
+class PlanPins(_message.Message):
+    dp: int
+    tp: int
+    pp: int
+    micro_batch: int
+    interleave: int
+    zero: int
+    recompute: str
+    sequence_parallel: bool
+    schedule: str
+    attention: str
+    overlap: bool
+    balance: bool
+    def __init__(self, dp: _Optional[int] = ..., tp: _Optional[int] = ..., pp: _Optional[int] = ..., micro_batch: _Optional[int] = ..., interleave: _Optional[int] = ..., zero: _Optional[int] = ..., recompute: _Optional[str] = ..., sequence_parallel: _Optional[bool] = ..., schedule: _Optional[str] = ..., attention: _Optional[str] = ..., overlap: _Optional[bool] = ..., balance: _Optional[bool] = ...) -> None: ...
+class PlanRequest(_message.Message):
+    workload: Workload
+    cluster: Cluster
+    global_batch: int
+    only: PlanPins
+    limit: int
+    include_trace: bool
+    def __init__(self, workload: _Optional[_Union[Workload, _Mapping]] = ..., cluster: _Optional[_Union[Cluster, _Mapping]] = ..., global_batch: _Optional[int] = ..., only: _Optional[_Union[PlanPins, _Mapping]] = ..., limit: _Optional[int] = ..., include_trace: _Optional[bool] = ...) -> None: ...
+class PlanMemory(_message.Message):
+    weight_bytes: int
+    gradient_bytes: int
+    optimizer_bytes: int
+    activation_bytes: int
+    reserve_bytes: int
+    def __init__(self, weight_bytes: _Optional[int] = ..., gradient_bytes: _Optional[int] = ..., optimizer_bytes: _Optional[int] = ..., activation_bytes: _Optional[int] = ..., reserve_bytes: _Optional[int] = ...) -> None: ...
+class ParallelPlan(_message.Message):
+    dp: int
+    tp: int
+    pp: int
+    micro_batch: int
+    interleave: int
+    zero: int
+    recompute: str
+    sequence_parallel: bool
+    schedule: str
+    attention: str
+    overlap: bool
+    balance: bool
+    micro_batches: int
+    layers: _containers.RepeatedScalarFieldContainer[int]
+    time_us: Interval
+    source: Source
+    compute_us: float
+    communication_us: float
+    bubble_us: float
+    samples_per_second: Interval
+    tokens_per_second: Interval
+    mfu: float
+    peak_bytes: int
+    memory: PlanMemory
+    fits: bool
+    why_not: str
+    too_close_to_call: bool
+    def __init__(self, dp: _Optional[int] = ..., tp: _Optional[int] = ..., pp: _Optional[int] = ..., micro_batch: _Optional[int] = ..., interleave: _Optional[int] = ..., zero: _Optional[int] = ..., recompute: _Optional[str] = ..., sequence_parallel: _Optional[bool] = ..., schedule: _Optional[str] = ..., attention: _Optional[str] = ..., overlap: _Optional[bool] = ..., balance: _Optional[bool] = ..., micro_batches: _Optional[int] = ..., layers: _Optional[_Iterable[int]] = ..., time_us: _Optional[_Union[Interval, _Mapping]] = ..., source: _Optional[_Union[Source, str]] = ..., compute_us: _Optional[float] = ..., communication_us: _Optional[float] = ..., bubble_us: _Optional[float] = ..., samples_per_second: _Optional[_Union[Interval, _Mapping]] = ..., tokens_per_second: _Optional[_Union[Interval, _Mapping]] = ..., mfu: _Optional[float] = ..., peak_bytes: _Optional[int] = ..., memory: _Optional[_Union[PlanMemory, _Mapping]] = ..., fits: _Optional[bool] = ..., why_not: _Optional[str] = ..., too_close_to_call: _Optional[bool] = ...) -> None: ...
+class PlanSettings(_message.Message):
+    format: str
+    text: str
+    notices: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, format: _Optional[str] = ..., text: _Optional[str] = ..., notices: _Optional[_Iterable[str]] = ...) -> None: ...
+class PlanResponse(_message.Message):
+    plans: _containers.RepeatedCompositeFieldContainer[ParallelPlan]
+    cluster: Cluster
+    engine: str
+    dtype: str
+    searched: int
+    fitting: int
+    settings: _containers.RepeatedCompositeFieldContainer[PlanSettings]
+    trace: bytes
+    notices: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, plans: _Optional[_Iterable[_Union[ParallelPlan, _Mapping]]] = ..., cluster: _Optional[_Union[Cluster, _Mapping]] = ..., engine: _Optional[str] = ..., dtype: _Optional[str] = ..., searched: _Optional[int] = ..., fitting: _Optional[int] = ..., settings: _Optional[_Iterable[_Union[PlanSettings, _Mapping]]] = ..., trace: _Optional[bytes] = ..., notices: _Optional[_Iterable[str]] = ...) -> None: ...
 class Program(_message.Message):
     class UpdatesEntry(_message.Message):
         key: str

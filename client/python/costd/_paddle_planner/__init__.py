@@ -1,0 +1,1 @@
+"""What costd.paddle is made of."""

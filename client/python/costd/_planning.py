@@ -1,0 +1,110 @@
+"""The calls about training on a cluster."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+from costd._models.files import PathLike, map_file, replacing
+from costd._models.kinds import Model
+from costd._models.options import EstimateOptions, PlanOptions, prepare
+from costd._reports.records import from_message
+from costd._rpc import api
+from costd._rpc.connection import ask
+from costd._rpc.status import warn
+from costd.errors import InvalidArgumentError
+from costd.results import CollectiveCost, PlanRanking
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+# A cluster file, or what one holds.
+ClusterLike = PathLike | Mapping[str, object]
+
+
+def cluster_message(cluster: ClusterLike) -> api.Cluster:
+    if not isinstance(cluster, Mapping):
+        return api.Cluster(file=bytes(map_file(Path(cluster).expanduser())))
+    try:
+        return api.Cluster(file=json.dumps(dict(cluster)).encode())
+    except (TypeError, ValueError) as error:
+        raise InvalidArgumentError(f"the cluster must hold what JSON can ({error})") from None
+
+
+def _pins(only: Mapping[str, int | str | bool]) -> api.PlanPins:
+    pins = api.PlanPins()
+    fields = api.PlanPins.DESCRIPTOR.fields_by_name
+    for key, value in only.items():
+        if key not in fields:
+            raise InvalidArgumentError(f"`only` has no key '{key}'; use {', '.join(fields)}")
+        is_flag = fields[key].type == fields[key].TYPE_BOOL and value in (0, 1)
+        try:
+            setattr(pins, key, bool(value) if is_flag else value)
+        except (TypeError, ValueError):
+            raise InvalidArgumentError(f"`only` cannot have {value!r} for '{key}'") from None
+    return pins
+
+
+def plan(
+    model: Model,
+    cluster: ClusterLike,
+    global_batch: int,
+    *,
+    only: Mapping[str, int | str | bool] | None = None,
+    engine: str | None = None,
+    limit: int | None = None,
+    trace: PathLike | None = None,
+    **options: Unpack[PlanOptions],
+) -> PlanRanking:
+    """Ranks the ways to train a model on a cluster, the fastest that fits first.
+
+    `only` pins choices, as in {"tp": 4, "recompute": "full"}. `engine` is the training framework:
+    "megatron" or "fsdp". `trace` names a file for the first plan's step, as a Chrome trace.
+    """
+    request = api.PlanRequest(
+        cluster=cluster_message(cluster),
+        global_batch=global_batch,
+        only=_pins(only or {}),
+        limit=limit,
+        include_trace=trace is not None,
+    )
+    training = cast(EstimateOptions, {**options, "train": True})
+    _, workload = prepare(model, training, EstimateOptions, "shape_constants", any_shape=True)
+    workload.engine = engine or ""
+    request.workload.CopyFrom(workload)
+    reply = ask("Plan", request, api.PlanResponse)
+    if trace is not None:
+        with replacing(trace) as file:
+            file.write(reply.trace)
+    return from_message(PlanRanking, reply)
+
+
+def price_collective(
+    collective: str, size_bytes: int, cluster: api.Cluster, ranks: int | None, nodes: int | None
+) -> api.CollectiveCost:
+    name = f"COLLECTIVE_{collective.upper()}"
+    request = api.EstimateCollectiveRequest(
+        cluster=cluster,
+        collective=name if name in api.Collective.DESCRIPTOR.values_by_name else None,
+        bytes=size_bytes,
+        ranks=ranks,
+        nodes=nodes,
+    )
+    return ask("EstimateCollective", request, api.CollectiveCost)
+
+
+def estimate_collective(
+    collective: str,
+    size_bytes: int,
+    cluster: ClusterLike,
+    *,
+    ranks: int | None = None,
+    nodes: int | None = None,
+) -> CollectiveCost:
+    """One "all_reduce", "all_gather", "reduce_scatter", "all_to_all", "send_receive" or
+    "broadcast". Its size is the larger of one rank's input and output."""
+    reply = price_collective(collective, size_bytes, cluster_message(cluster), ranks, nodes)
+    warn(reply.notices)
+    return from_message(CollectiveCost, reply)
