@@ -4,7 +4,7 @@ project(costd VERSION 0.4.0 LANGUAGES CXX)
 option(COSTD_BUILD_TESTS "Build the tests and benchmarks" ON)
 option(COSTD_BUILD_FUZZER "Build the fuzzer, which needs Clang" OFF)
 set(COSTD_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO where it is installed")
-option(COSTD_UNITY "Compile files in batches, which more than halves a first build" ON)
+option(COSTD_UNITY "Compile files in batches, which about halves a first build" ON)
 option(COSTD_TCMALLOC "Use tcmalloc, which nearly halves the time that large graphs take" ON)
 
 set(CMAKE_CXX_STANDARD 20)

@@ -100,8 +100,8 @@ def time_searches(folder: Path) -> None:
     config.write_text(json.dumps(LLAMA_70B))
     cluster.write_text(json.dumps({"device": "h100-sxm", "nodes": 128, "devices_per_node": 8}))
     for batch, attention in ((2048, "unfused"), (2048, "flash"), (3072, "flash")):
-        command = [COSTCTL, "--db", folder / "search.db", "--json", "plan", config, "--dim"]
-        command += ["seq=4096", "--cluster", cluster, "--global-batch", str(batch)]
+        command = [str(COSTCTL), "--db", f"{folder}/search.db", "--json", "plan", str(config)]
+        command += ["--dim", "seq=4096", "--cluster", str(cluster), "--global-batch", str(batch)]
         command += ["--only", f"attention={attention}"]
         seconds = []
         for _ in range(5):

@@ -57,7 +57,10 @@ std::span<const Constant> FittedConstants() { return kConstants; }
 
 std::vector<Framework> UnfittedFrameworks() {
   std::vector<Framework> frameworks = {
-      {.name = "megatron", .divides_the_model = true, .zero_stages = {0, 1, 2, 3}},
+      {.name = "megatron",
+       .divides_the_model = true,
+       .widens_logits = true,
+       .zero_stages = {0, 1, 2, 3}},
       {.name = "fsdp", .flash = true, .overlap = true, .zero_stages = {0, 2, 3}}};
   for (Framework& framework : frameworks)
     ForEachConstant([&](const Constant& each) { framework.*each.member = each.usual; });

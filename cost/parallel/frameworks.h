@@ -15,6 +15,8 @@ struct Framework {
   bool flash = false;
   bool overlap = false;
   bool divides_the_model = false;
+  // Its cross-entropy keeps the logits in f32.
+  bool widens_logits = false;
   std::vector<int> zero_stages;
 
   double products = 0;

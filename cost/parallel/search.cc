@@ -77,7 +77,8 @@ std::vector<PricedPlan> Candidates(const Problem& problem, Sharder& sharder, con
       plan.overlap = pins.overlap.value_or(problem.framework->overlap || zero >= 2);
       for (const Recompute recompute : Recomputations(problem, plan, model)) {
         plan.recompute = recompute;
-        PricedPlan& priced = candidates.emplace_back(plan, &model, MemoryOf(model, plan, stages));
+        PricedPlan& priced = candidates.emplace_back(
+            plan, &model, MemoryOf(model, plan, stages, *problem.framework));
         priced.fits = priced.memory.total() <= problem.cluster.memory_bytes;
         if (!priced.fits) continue;
         priced.least_us = StepTime(model, plan, stages, *problem.framework, network).LeastUs();

@@ -18,7 +18,7 @@ double KeptBytes(const ShardedModel& model, const Plan& plan, size_t part) {
 }
 
 StepMemory MemoryOfStage(const ShardedModel& model, const Plan& plan, const Stages& stages,
-                         int64_t stage) {
+                         const Framework& framework, int64_t stage) {
   StepMemory memory{.stage = stage, .reserve = kReserveBytes};
   // The most that one pass holds beyond what it keeps in the end.
   double working = 0;
@@ -27,7 +27,9 @@ StepMemory MemoryOfStage(const ShardedModel& model, const Plan& plan, const Stag
     double kept = 0;
     double peak = 0;
     for (size_t at = stages.begin(chunk); at < stages.end(chunk); ++at) {
-      peak = std::max(peak, kept + model.kinds[model.parts[at].kind].peak_bytes);
+      const StretchWork& work = model.kinds[model.parts[at].kind];
+      if (framework.widens_logits) kept += (kF32Bytes - model.element_bytes) * work.forward.logits;
+      peak = std::max(peak, kept + work.peak_bytes);
       kept += KeptBytes(model, plan, at);
       largest_layer = std::max(largest_layer, model.parts[at].parameters);
     }
@@ -54,10 +56,11 @@ StepMemory MemoryOfStage(const ShardedModel& model, const Plan& plan, const Stag
 
 }  // namespace
 
-StepMemory MemoryOf(const ShardedModel& model, const Plan& plan, const Stages& stages) {
+StepMemory MemoryOf(const ShardedModel& model, const Plan& plan, const Stages& stages,
+                    const Framework& framework) {
   StepMemory fullest;
   for (int64_t stage = 0; stage < plan.pp; ++stage) {
-    const StepMemory memory = MemoryOfStage(model, plan, stages, stage);
+    const StepMemory memory = MemoryOfStage(model, plan, stages, framework, stage);
     if (memory.total() > fullest.total()) fullest = memory;
   }
   return fullest;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cost/parallel/frameworks.h"
 #include "cost/parallel/stages.h"
 
 namespace costd::parallel {
@@ -17,6 +18,7 @@ struct StepMemory {
 };
 
 // Of the fullest stage.
-StepMemory MemoryOf(const ShardedModel& model, const Plan& plan, const Stages& stages);
+StepMemory MemoryOf(const ShardedModel& model, const Plan& plan, const Stages& stages,
+                    const Framework& framework);
 
 }  // namespace costd::parallel

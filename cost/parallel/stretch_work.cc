@@ -14,8 +14,6 @@ namespace {
 
 // FlashAttention's backward pass has five products for the forward pass's two.
 constexpr double kFlashBackward = 2.5;
-// A cross-entropy keeps its logits in f32, or twice in halves, and needs as much again.
-constexpr double kBytesOfALogit = 4;
 
 class WorkReader {
  public:
@@ -130,10 +128,10 @@ class WorkReader {
     return not_activations_.contains(id) || program_.values[id].constant ? 0 : Bytes(id);
   }
 
-  // What a forward launch keeps beside its results: PyTorch's dropout keeps a mask.
+  // What a forward launch keeps beside its results: a cross-entropy its logits, and dropout a mask.
   double OwnBytes(const Launch& launch) const {
     if (launch.backward) return 0;
-    if (launch.kind == Kind::kLoss) return kBytesOfALogit * Largest(launch);
+    if (launch.kind == Kind::kLoss) return prices_.element_bytes() * Largest(launch);
     return launch.kind == Kind::kStream && launch.nodes.back()->op == "DropElements"
                ? Largest(launch)
                : 0;
@@ -172,9 +170,7 @@ class WorkReader {
       if (launch.in_attention) it_.attention_bytes += own;
       held += own;
       for (const ValueId id : launch.writes) held += HeldBytes(id);
-      const double scratch =
-          launch.kind == Kind::kLoss ? prices_.element_bytes() * Largest(launch) : 0;
-      it_.peak_bytes = std::max(it_.peak_bytes, held + (launch.backward ? scratch : 0));
+      it_.peak_bytes = std::max(it_.peak_bytes, held);
       for (const ValueId id : launch.reads) {
         if (last_readers.at(id) == &launch) held -= HeldBytes(id);
       }

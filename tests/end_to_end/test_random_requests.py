@@ -99,6 +99,7 @@ def sound_requests(rpc, csv):
     report = rpc("Measure", **measure)[-1].report
     op = {"device": "t4", "signature": {"op": "MatMul", "dtype": "f32", "inputs": "8x8;8x8"}}
     facts = rpc("GetCpuFacts", device=report.device).facts
+    cluster = {"device": "t4", "nodes": 2, "devices_per_node": 2}
     asks = ("Inspect", "Run", "Estimate", "Rank", "LookupProgram")
     return {f"{name}Request": {"workload": workload} for name in asks} | {
         "UploadProgramRequest": {"format": api.PROGRAM_FORMAT_BUILTIN, "chunk": b"demo"},
@@ -116,6 +117,8 @@ def sound_requests(rpc, csv):
         "UnregisterProgramRequest": {"name": "demo"},
         "QuoteJobsRequest": {"jobs": [{"workload": workload}], "devices": ["cpu", "t4"]},
         "EstimateBatchRequest": {"requests": [{"workload": workload}]},
+        "PlanRequest": {"workload": workload, "cluster": cluster, "global_batch": 8, "only": {}},
+        "EstimateCollectiveRequest": {"cluster": cluster, "collective": 1, "bytes": 1024},
         "EstimateOpRequest": op,
         "EstimateOpsRequest": {"ops": [op], "csv": csv},
         "CalibrateRequest": {"budget_seconds": 0.01},

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "cost/parallel/cluster.h"
 #include "cost/profiles/record_file.h"
 #include "cost/static_file.h"
 #include "kernels/cpu/cpu_backend.h"
@@ -59,6 +60,7 @@ void Fuzz(std::string_view bytes) {
       {"config", Read<v1::PROGRAM_FORMAT_TRANSFORMER_CONFIG>},
       {"program", Read<v1::PROGRAM_FORMAT_PROGRAM>},
       {"records", [](std::string_view file) { ReadRecordFile(file, {}); }},
+      {"cluster", [](std::string_view file) { parallel::ReadClusterFile(file); }},
       {"static_table", [](std::string_view file) { ReadStaticFile(file); }}};
   static const char* const name = std::getenv("COSTD_FUZZ_TARGET");
   try {

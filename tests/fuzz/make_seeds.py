@@ -10,6 +10,7 @@ from pathlib import Path
 
 from onnx import numpy_helper
 
+import test_collectives
 import test_onnx_cases
 import test_paddle
 import test_records
@@ -66,6 +67,8 @@ def program_seed(text):
 def main():
     weights = test_paddle.record(test_paddle.B) + test_paddle.record(test_paddle.W)
     families = ["bert", *test_transformer_configs.DECODERS]
+    log = test_collectives.nccl_log(50)
+    clusters = [{"device": "t4", "nodes": 2}, {"machines": test_collectives.paddle_cluster()}]
     seeds = {
         "onnx": onnx_seeds(),
         "pdmodel": [test_paddle.pdmodel() + b"|weights|" + weights, *exports(".pdmodel")],
@@ -75,7 +78,8 @@ def main():
             for name in families
         ],
         "program": [program_seed(PROGRAM), program_seed(PROGRAM + STEP)],
-        "records": [text.encode() for text in test_records.SAMPLE_FILES.values()],
+        "records": [text.encode() for text in (*test_records.SAMPLE_FILES.values(), log)],
+        "cluster": [json.dumps(cluster).encode() for cluster in clusters],
         "static_table": [
             json.dumps(test_static_tables.ROWS).encode(encoding) for encoding in ("utf-8", "utf-16")
         ],

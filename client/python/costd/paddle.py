@@ -17,7 +17,8 @@ _ABSENT = object()
 
 
 def _family(root: type) -> list[type]:
-    return [root, *(each for child in root.__subclasses__() for each in _family(child))]
+    children: list[type] = root.__subclasses__()
+    return [root, *(each for child in children for each in _family(child))]
 
 
 class Installation:
