@@ -4,3 +4,4 @@ costd_library(costd_base
   PRIVATE PkgConfig::xxhash)
 
 costd_library(costd_json SOURCES json.cc PUBLIC costd_base nlohmann_json::nlohmann_json)
+costd_library(costd_process SOURCES process.cc PUBLIC costd_base)

@@ -10,6 +10,7 @@ costd_library(costd_store
   SOURCES store/blob_cache.cc store/keys.cc store/migrations.cc store/record_table.cc store/rows.cc
           store/sqlite.cc store/static_tables.cc store/store.cc store/connections.cc
           store/operation_table.cc store/program_table.cc store/request_ids.cc store/upkeep.cc
+          store/run_table.cc
   PUBLIC costd_base costd_messages costd_record_messages costd_static_file
   PRIVATE PkgConfig::sqlite)
 
@@ -25,7 +26,7 @@ costd_library(costd_engine_profiles
   SOURCES profiles/framework_ops.cc profiles/nccl_log.cc profiles/onnx_runtime.cc profiles/op_events.cc
           profiles/openvino.cc profiles/paddle.cc profiles/profile.cc profiles/pytorch.cc
           profiles/record_file.cc
-  PUBLIC costd_json costd_records
+  PUBLIC costd_json costd_records costd_regression
   PRIVATE costd_ops pugixml::pugixml ZLIB::ZLIB)
 
 costd_library(costd_estimator
@@ -55,3 +56,10 @@ costd_embed(costd_planner data/frameworks.json kFrameworks)
 costd_executable(fit_frameworks
   SOURCES parallel/fit_frameworks.cc
   LINK costd_cpu costd_import costd_json costd_planner Eigen3::Eigen)
+
+costd_library(costd_regression
+  SOURCES regression/change_points.cc regression/google_benchmark.cc regression/levels.cc
+          regression/noise.cc regression/op_comparison.cc regression/run_comparison.cc
+          regression/run_levels.cc regression/trends.cc regression/verdicts.cc
+  PUBLIC costd_json costd_messages
+  PRIVATE costd_estimator Eigen3::Eigen)

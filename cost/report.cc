@@ -99,6 +99,7 @@ v1::CostReport PlannedReport(const Executable& executable) {
     v1::OpCost& op = *report.add_ops() =
         DescribeKernel(executable.program(), executable.node(step), names);
     op.set_impl(executable.impl(step));
+    op.set_live_bytes(executable.live_bytes(step));
   }
   AddPhases(executable, report);
   return report;

@@ -125,6 +125,7 @@ class Reader {
     if (row.op().empty() || FindMember(json, "config") == nullptr) {
       BadInput("it needs an 'op' and a 'config'");
     }
+    if (file_.device.empty()) file_.device = Trim(TextAt(json, "device"));
     row.set_name(TextAt(json, "name"));
     row.set_config(TextAt(json, "config"));
     row.set_source(v1::SOURCE_STATIC);

@@ -16,6 +16,8 @@ struct StaticFile {
   std::vector<v1::StaticRow> rows;
   // Each row as JSON, with the keys that costd does not read.
   std::vector<std::string> originals;
+  // Paddle's own file names none.
+  std::string device;
   std::vector<std::string> notices;
 };
 

@@ -5,11 +5,12 @@ costd_library(costd_server
           calibration.cc catalogue.cc estimate.cc excerpt.cc forecaster.cc ranking.cc
           record_transfer.cc doctor.cc gpus.cc worker_device.cc
           call_stats.cc catalogues.cc filing.cc log.cc op_estimates.cc operations.cc programs.cc
-          quotes.cc turns.cc heap.cc clusters.cc planning.cc
+          quotes.cc turns.cc heap.cc clusters.cc planning.cc nightly.cc
           rpc/access.cc rpc/gate.cc rpc/query_calls.cc rpc/service.cc rpc/thread_pool.cc
   PUBLIC costd_api
   PRIVATE costd_convert costd_cost costd_cpu costd_cuda_plans costd_import costd_json costd_onnx_split
           costd_passes costd_store costd_engine_profiles costd_planner costd_program_cost costd_worker_messages spdlog::spdlog)
+costd_embed(costd_server data/static_op_benchmark.json kStaticTable)
 target_compile_definitions(costd_server PUBLIC COSTD_VERSION="${PROJECT_VERSION}")
 
 costd_library(costd_cli11 SOURCES cli11.cc PUBLIC CLI11::CLI11)

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "cost/conditions.h"
+#include "data/static_op_benchmark.json.h"
 #include "kernels/cpu/host.h"
 #include "server/catalogues.h"
 #include "server/counted.h"
@@ -86,7 +87,13 @@ Coordinator::Coordinator(const ServerOptions& options, const CallStats& calls)
       cache_folder_(options_.store.string() + ".cache"),
       programs_(store_, cache_folder_, options_.cache_bytes),
       turns_(cache_folder_ / "cpu.lock"),
-      catalogues_(std::make_unique<Catalogues>(store_, turns_, options_, cache_folder_ / "fits")) {}
+      catalogues_(std::make_unique<Catalogues>(store_, turns_, options_, cache_folder_ / "fits")) {
+  if (!store_.connections().is_new()) return;
+  v1::ImportStaticTableRequest table;
+  table.set_name("costd");
+  table.set_content(embedded::kStaticTable);
+  store_.static_tables().Import(table);
+}
 
 Coordinator::~Coordinator() = default;
 

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "cost/profiles/record_file.h"
+#include "cost/store/run_table.h"
 
 namespace costd {
 namespace {
@@ -39,6 +40,8 @@ v1::ImportRecordsResponse ImportRecords(const Catalogue& catalogue, RecordTable&
   v1::ImportRecordsResponse response;
   std::vector<Record> records;
   std::vector<Sheet> sheets;
+  // With the hashes of their files.
+  std::vector<std::pair<v1::RecordRunRequest, std::string>> runs;
   for (const v1::RecordFile& given : request.files()) {
     WithContext(
         [&] { return given.name(); },
@@ -53,6 +56,12 @@ v1::ImportRecordsResponse ImportRecords(const Catalogue& catalogue, RecordTable&
               response.add_notices(given.name() +
                                    ": it is taken to be of this CPU; if it is not, import it with "
                                    "--device and --threads");
+          }
+          if (file.run) {
+            v1::BenchRun& run = *file.run->mutable_run();
+            run.set_label(request.label().empty() ? given.name() : request.label());
+            if (!request.commit().empty()) run.set_commit(request.commit());
+            runs.emplace_back(std::move(*file.run), file.hash);
           }
           for (const std::string& notice : file.notices)
             response.add_notices(given.name() + ": " + notice);
@@ -85,8 +94,19 @@ v1::ImportRecordsResponse ImportRecords(const Catalogue& catalogue, RecordTable&
         device));
   std::map<std::string, std::string> texts;
   for (const Sheet& sheet : sheets) texts[sheet.id] = SheetJson(sheet);
-  response.set_imported(table.Add(records, texts));
-  response.set_skipped(static_cast<int>(records.size()) - response.imported());
+  int offered = static_cast<int>(records.size());
+  response.set_imported(table.Add(records, texts, [&](sqlite::Database& database) {
+    int added = 0;
+    for (const auto& [run, hash] : runs) {
+      added += RunTable::Insert(database, run, hash);
+      for (const v1::CaseResult& result : run.results())
+        offered += result.times_us_size() + (result.error().empty() ? 0 : 1);
+      if (std::ranges::count(response.runs(), run.run().label()) == 0)
+        response.add_runs(run.run().label());
+    }
+    return added;
+  }));
+  response.set_skipped(offered - response.imported());
   for (const auto& [id, text] : texts) response.add_sheets(id);
   return response;
 }

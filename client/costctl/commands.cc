@@ -136,18 +136,21 @@ void ListCommand(Client& client, const CommandFlags& flags) {
   Print(flags, response, ListingText(response));
 }
 
-void ShowCommand(Client& client, const CommandFlags& flags) {
+v1::CostReport FindMeasurement(Client& client, const CommandFlags& flags) {
   if (const std::optional<int64_t> id = ParseInt(flags.model.model)) {
     v1::GetMeasurementRequest request;
     request.set_id(*id);
     request.set_include_samples(flags.samples);
-    PrintReport(flags, client.GetMeasurement(request));
-    return;
+    return client.GetMeasurement(request);
   }
   v1::LookupProgramRequest request;
   *request.mutable_workload() = UploadWorkload(client, flags.model, Weights::kSkip);
   request.set_include_samples(flags.samples);
-  PrintReport(flags, client.LookupProgram(request));
+  return client.LookupProgram(request);
+}
+
+void ShowCommand(Client& client, const CommandFlags& flags) {
+  PrintReport(flags, FindMeasurement(client, flags));
 }
 
 void DevicesCommand(Client& client, const CommandFlags& flags) {

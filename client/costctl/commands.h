@@ -8,6 +8,8 @@
 
 namespace costd {
 
+class ServerChoice;
+
 // The flags of all commands; each reads its own.
 struct CommandFlags {
   ModelFlags model;
@@ -60,6 +62,27 @@ struct CommandFlags {
   int64_t bytes = 0;
   int ranks = 0;
   int nodes = 0;
+  std::string suite;
+  int rounds = 0;
+  std::string shard;
+  std::string commit;
+  std::string build;
+  bool slurm = false;
+  int shards = 4;
+  std::vector<std::string> sbatch_options;
+  std::vector<std::string> sides;
+  std::optional<double> threshold;
+  bool allow_unlike_machines = false;
+  bool by_op = false;
+  std::vector<std::string> dtypes;
+  std::string case_name;
+  int most_runs = 0;
+  bool history = false;
+  std::string saved_reply;
+  std::string range;
+  std::string run;
+  std::string repository = ".";
+  std::string cache_folder;
 };
 
 // Thrown by a command that has done its work and printed a finding.
@@ -85,6 +108,11 @@ void ExportCommand(Client& client, const CommandFlags& flags);
 void StaticImportCommand(Client& client, const CommandFlags& flags);
 void StaticGetCommand(Client& client, const CommandFlags& flags);
 void StaticListCommand(Client& client, const CommandFlags& flags);
+void StaticExportCommand(Client& client, const CommandFlags& flags);
+void RunsCommand(Client& client, const CommandFlags& flags);
+void CompareCommand(Client& client, const CommandFlags& flags);
+void HistoryCommand(Client& client, const CommandFlags& flags);
+void ReportCommand(Client& client, const CommandFlags& flags);
 void QuoteCommand(Client& client, const CommandFlags& flags);
 void SubmitCommand(Client& client, const CommandFlags& flags);
 void WatchCommand(Client& client, const CommandFlags& flags);
@@ -97,7 +125,14 @@ void BackupCommand(Client& client, const CommandFlags& flags);
 void CheckCommand(Client& client, const CommandFlags& flags);
 void PruneCommand(Client& client, const CommandFlags& flags);
 
-// Those two commands, up to their printing.
+// These reach a server themselves, if at all.
+void BenchCommand(const ServerChoice& server, const CommandFlags& flags);
+void BisectCommand(const ServerChoice& server, const CommandFlags& flags);
+
+// Those commands, up to their printing.
+v1::CostReport FindMeasurement(Client& client, const CommandFlags& flags);
+v1::Comparison MakeComparison(Client& client, const CommandFlags& flags);
+v1::History FindHistory(Client& client, const CommandFlags& flags, bool with_times);
 v1::CostReport TakeMeasurement(Client& client, const CommandFlags& flags);
 v1::Calibration RunCalibration(Client& client, const CommandFlags& flags);
 

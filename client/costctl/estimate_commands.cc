@@ -125,6 +125,7 @@ void AccuracyCommand(Client& client, const CommandFlags& flags) {
 void ImportCommand(Client& client, const CommandFlags& flags) {
   auto request = WithTarget<v1::ImportRecordsRequest>(flags.model);
   request.set_label(ValidUtf8(flags.label));
+  request.set_commit(ValidUtf8(flags.commit));
   for (const std::string& path : flags.files) {
     v1::RecordFile& file = *request.add_files();
     file.set_name(ValidUtf8(std::filesystem::path(path).filename().string()));

@@ -85,12 +85,17 @@ void Syntax::AddRecords() {
     command.add_option("--device", flags_.model.device, device_help)->type_name("ID");
     command.add_option("--engine", flags_.model.engine, engine_help)->type_name("NAME");
   };
-  CLI::App& import = Add(
-      "import", "Store times from records CSVs, engines' profiles and nccl-tests, or device sheets",
-      "import trace.json.gz --device a100-sxm-80gb", ImportCommand);
+  CLI::App& import = Add("import",
+                         "Store times from records CSVs, engines' profiles, nccl-tests and Google "
+                         "Benchmark, or device sheets",
+                         "import trace.json.gz --device a100-sxm-80gb", ImportCommand);
   import.add_option("FILE", flags_.files, "Told apart by content")->required()->type_name("");
-  import.add_option("--label", flags_.label, "Shown by --explain. Default: the file's name")
+  import
+      .add_option("--label", flags_.label,
+                  "Shown by --explain, or the name of a benchmark run. Default: the file's name")
       ->type_name("TEXT");
+  import.add_option("--commit", flags_.commit, "What a benchmark run was built from")
+      ->type_name("HASH");
   add_filters(import, "What a profile was taken on. Default: the GPU that it names, or this CPU",
               "Default: the one that wrote the file");
   import.add_option("--threads", flags_.model.threads, "How many a CPU's profile ran on")

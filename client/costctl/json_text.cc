@@ -70,9 +70,9 @@ class OpWriter {
 
 }  // namespace
 
-std::string JsonText(const google::protobuf::Message& message) {
+std::string JsonText(const google::protobuf::Message& message, bool indented) {
   google::protobuf::json::PrintOptions options;
-  options.add_whitespace = true;
+  options.add_whitespace = indented;
   options.always_print_fields_with_no_presence = true;
   options.preserve_proto_field_names = true;
   std::string text;

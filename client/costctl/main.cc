@@ -37,10 +37,13 @@ int RunCommandLine(int argc, char** argv) {
   // A file that may not grow is an error like a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
   try {
-    if (flags.local) {
-      (syntax.Chosen() == MeasureCommand ? MeasureHere : CalibrateHere)(server, flags);
+    const Syntax::Command command = syntax.Chosen();
+    if (const auto* own = std::get_if<Syntax::OnItsOwn>(&command)) {
+      (*own)(server, flags);
+    } else if (const auto run = std::get<Syntax::WithClient>(command); flags.local) {
+      (run == MeasureCommand ? MeasureHere : CalibrateHere)(server, flags);
     } else {
-      syntax.Chosen()(Session(server.address, server.embedded, server.login).client(), flags);
+      run(Session(server.address, server.embedded, server.login).client(), flags);
     }
   } catch (const Finding&) {
     return 1;

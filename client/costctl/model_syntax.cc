@@ -121,6 +121,13 @@ void Syntax::AddStatic() {
   get.add_flag("--backward", flags_.backward, "The backward time, which includes the forward pass");
   get.add_option("--table", flags_.table, "Default: all tables")->type_name("NAME");
 
+  CLI::App& write =
+      Add("export", "Write a benchmark run's ops in that format",
+          "static export nightly-ops --output table.json", StaticExportCommand, group);
+  write.add_option("RUN", flags_.label, "Its label. Default: latest")->type_name("");
+  write.add_option("--label", flags_.label, "The same")->type_name("TEXT");
+  write.add_option("-o,--output", flags_.file, "Default: standard output")->type_name("FILE");
+
   Add("list", "List the tables, or the ops of one", "static list static_op_benchmark",
       StaticListCommand, group)
       .add_option("TABLE", flags_.table, "Show this table's ops")

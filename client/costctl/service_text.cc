@@ -83,9 +83,10 @@ std::string ServiceText(const v1::CheckStoreResponse& response) {
 }
 
 std::string ServiceText(const v1::PruneStoreResponse& response, bool dry_run) {
-  return fmt::format("{} {} measurements, {} records, {} jobs and {} programs.\n",
+  return fmt::format("{} {} measurements, {} records, {} jobs and {} programs{}.\n",
                      dry_run ? "It would remove" : "Removed", response.measurement_count(),
-                     response.record_count(), response.operation_count(), response.program_count());
+                     response.record_count(), response.operation_count(), response.program_count(),
+                     response.run_count() > 0 ? ", and a benchmark run" : "");
 }
 
 }  // namespace costd

@@ -10,6 +10,11 @@ Syntax::Syntax(CLI::App& app, CommandFlags& flags) : app_(app), flags_(flags) {
   AddRank();
   AddPlan();
   AddCollective();
+  AddBench();
+  AddCompare();
+  AddHistory();
+  AddBisect();
+  AddReport();
   AddRecords();
   AddRun();
   AddConvert();

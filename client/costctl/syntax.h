@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <map>
 #include <string>
+#include <variant>
 
 #include "client/costctl/commands.h"
 
@@ -11,7 +12,9 @@ namespace costd {
 // Declares the commands and their flags, which fill one CommandFlags.
 class Syntax {
  public:
-  using Command = void (*)(Client&, const CommandFlags&);
+  using WithClient = void (*)(Client&, const CommandFlags&);
+  using OnItsOwn = void (*)(const ServerChoice&, const CommandFlags&);
+  using Command = std::variant<WithClient, OnItsOwn>;
 
   Syntax(CLI::App& app, CommandFlags& flags);
 
@@ -65,6 +68,16 @@ class Syntax {
   void AddClusterFlags(CLI::App& command);
   void AddPlan();
   void AddCollective();
+
+  // In nightly_syntax.cc.
+  void AddThresholdFlag(CLI::App& command);
+  void AddComparisonFlags(CLI::App& command);
+  void AddHistoryFlags(CLI::App& command);
+  void AddBench();
+  void AddCompare();
+  void AddHistory();
+  void AddBisect();
+  void AddReport();
 
   // In service_syntax.cc.
   CLI::App* AddGroup(const char* name, const char* summary);

@@ -9,6 +9,7 @@
 #include "client/cpp/channel.h"
 #include "client/cpp/connection.h"
 #include "client/cpp/model_source.h"
+#include "client/cpp/program_json.h"
 
 namespace costd {
 namespace {
@@ -100,6 +101,15 @@ v1::Workload Client::Upload(const std::string& model, Weights weights) {
   return WithContext([&] { return model; }, upload);
 }
 
+v1::Workload Client::Upload(const v1::Program& program) {
+  v1::UploadProgramRequest request;
+  request.set_format(v1::PROGRAM_FORMAT_PROGRAM);
+  v1::Workload workload;
+  workload.set_program_id(
+      connection_->Send(&Stub::UploadProgram, request, BytesOfProgram(program)).program_id());
+  return workload;
+}
+
 v1::Inspection Client::Inspect(const v1::InspectRequest& request) {
   return connection_->Ask(&Stub::Inspect, request);
 }
@@ -187,6 +197,30 @@ v1::PlanResponse Client::Plan(const v1::PlanRequest& request) {
 
 v1::CollectiveCost Client::EstimateCollective(const v1::EstimateCollectiveRequest& request) {
   return connection_->Ask(&Stub::EstimateCollective, request);
+}
+
+void Client::RecordRun(const v1::RecordRunRequest& request) {
+  connection_->Ask(&Stub::RecordRun, request);
+}
+
+v1::CostReport Client::Sample(const v1::SampleRequest& request) {
+  return connection_->Ask(&Stub::Sample, request);
+}
+
+v1::GetRunResponse Client::GetRun(const v1::GetRunRequest& request) {
+  return connection_->Ask(&Stub::GetRun, request);
+}
+
+v1::ListRunsResponse Client::ListRuns(const v1::ListRunsRequest& request) {
+  return connection_->Ask(&Stub::ListRuns, request);
+}
+
+v1::Comparison Client::Compare(const v1::CompareRequest& request) {
+  return connection_->Ask(&Stub::Compare, request);
+}
+
+v1::History Client::GetHistory(const v1::GetHistoryRequest& request) {
+  return connection_->Ask(&Stub::GetHistory, request);
 }
 
 v1::GetAccuracyResponse Client::GetAccuracy(const v1::GetAccuracyRequest& request) {

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "client/cpp/client_options.h"
+#include "costd/v1/bench.pb.h"
 #include "costd/v1/convert.pb.h"
 #include "costd/v1/device.pb.h"
 #include "costd/v1/estimate.pb.h"
@@ -17,6 +18,7 @@
 #include "costd/v1/lookup.pb.h"
 #include "costd/v1/operation.pb.h"
 #include "costd/v1/plan.pb.h"
+#include "costd/v1/program.pb.h"
 #include "costd/v1/records.pb.h"
 #include "costd/v1/schedule.pb.h"
 #include "costd/v1/static_table.pb.h"
@@ -71,6 +73,7 @@ class Client {
   // exist and that the server lacks. The result names them all; add dims, inputs and so on.
   // "@NAME" stands for a registered program, and sends nothing.
   v1::Workload Upload(const std::string& model, Weights weights = Weights::kUpload);
+  v1::Workload Upload(const v1::Program& program);
 
   v1::Inspection Inspect(const v1::InspectRequest& request);
   v1::CostReport Measure(const v1::MeasureRequest& request, const JobObserver& observer = {});
@@ -98,6 +101,13 @@ class Client {
                         const std::function<void(std::string_view chunk)>& write);
   v1::Calibration Calibrate(const v1::CalibrateRequest& request,
                             const std::function<void(const v1::Calibration&)>& on_progress = {});
+
+  v1::CostReport Sample(const v1::SampleRequest& request);
+  void RecordRun(const v1::RecordRunRequest& request);
+  v1::GetRunResponse GetRun(const v1::GetRunRequest& request);
+  v1::ListRunsResponse ListRuns(const v1::ListRunsRequest& request);
+  v1::Comparison Compare(const v1::CompareRequest& request);
+  v1::History GetHistory(const v1::GetHistoryRequest& request);
 
   v1::ImportStaticTableResponse ImportStaticTable(const v1::ImportStaticTableRequest& request);
   v1::GetStaticRowsResponse GetStaticRows(const v1::GetStaticRowsRequest& request);

@@ -7,7 +7,6 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "costd/v1/program.pb.h"
 
 namespace costd {
 namespace {
@@ -43,6 +42,10 @@ std::string ProgramFromJson(Json json) {
       !status.ok()) {
     BadInput("this is not a costd.v1.Program: {}", status.message());
   }
+  return BytesOfProgram(program);
+}
+
+std::string BytesOfProgram(const v1::Program& program) {
   std::string bytes;
   {
     google::protobuf::io::StringOutputStream sink(&bytes);

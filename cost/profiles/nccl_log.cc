@@ -20,7 +20,11 @@ using Words = std::vector<std::string>;
 Words WordsOf(std::string_view line) {
   if (const size_t tag = line.find("<stdout>:"); tag != std::string_view::npos)
     line.remove_prefix(line.find(':', tag) + 1);
-  std::istringstream stream(Lowercase(line));
+  std::string text = Lowercase(line);
+  // A log that was pasted from a web page has spaces that do not break.
+  for (size_t at = 0; (at = text.find("\xC2\xA0", at)) != std::string::npos;)
+    text.replace(at, 2, " ");
+  std::istringstream stream(text);
   Words words;
   for (std::string word; stream >> word;) words.push_back(std::move(word));
   if (!words.empty() && words[0].ends_with(':')) words.erase(words.begin());
@@ -178,8 +182,7 @@ class NcclReader {
 
 bool IsNcclLog(std::string_view text) {
   const std::string lower = Lowercase(text);
-  return lower.find(" busbw ") != std::string::npos ||
-         lower.find("# nthread ") != std::string::npos;
+  return lower.find("busbw") != std::string::npos || lower.find("# nthread ") != std::string::npos;
 }
 
 NcclLog ReadNcclLog(std::string_view text) { return NcclReader().Read(text); }

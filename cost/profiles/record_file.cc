@@ -8,6 +8,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "cost/profiles/nccl_log.h"
+#include "cost/regression/google_benchmark.h"
 
 namespace costd {
 namespace {
@@ -46,7 +47,9 @@ void ReadJsonFile(std::string_view text, RecordFile& file) {
   const Json json = ParseJson(text);
   const Json& first = json.is_array() && !json.empty() ? json.front() : json;
   ReadingJson("a profile as its engine writes it", [&] {
-    if (json.contains("traceEvents")) {
+    if (regression::IsGoogleBenchmark(json)) {
+      file.run = regression::ReadGoogleBenchmark(json);
+    } else if (json.contains("traceEvents")) {
       file.profile = json.contains("span_indx") || json.contains("span_index")
                          ? ReadPaddleProfile(json)
                          : ReadPyTorchProfile(json);
@@ -57,7 +60,8 @@ void ReadJsonFile(std::string_view text, RecordFile& file) {
       file.sheets = ReadSheets(text);
     } else {
       BadInput(
-          "this JSON is no device sheet, and no profile from PyTorch, ONNX Runtime or Paddle; "
+          "this JSON is no device sheet, no output of Google Benchmark, and no profile from "
+          "PyTorch, ONNX Runtime or Paddle; "
           "for a table in Paddle's format, use `costctl static import`");
     }
   });

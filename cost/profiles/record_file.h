@@ -7,14 +7,16 @@
 #include "cost/profiles/profile.h"
 #include "cost/records/record_csv.h"
 #include "cost/records/sheet.h"
+#include "costd/v1/bench.pb.h"
 
 namespace costd {
 
-// What a file to import holds. Only one of the first three is set.
+// What a file to import holds. Only one of the first four is set.
 struct RecordFile {
   std::vector<Record> rows;
   std::vector<Sheet> sheets;
   std::optional<EngineProfile> profile;
+  std::optional<v1::RecordRunRequest> run;
   std::vector<std::string> notices;
   // Of the content, once it is unpacked.
   std::string hash;

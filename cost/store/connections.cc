@@ -15,8 +15,8 @@ std::filesystem::path WithFolder(std::filesystem::path file) {
 
 }  // namespace
 
-Connections::Connections(const std::filesystem::path& path) : writer_(WithFolder(path)) {
-  Migrate(writer_);
+Connections::Connections(const std::filesystem::path& path)
+    : writer_(WithFolder(path)), is_new_(Migrate(writer_)) {
   writer_.UseWriteAheadLog();
   // The limit gives back the room that the log took for a large import.
   writer_.Script(

@@ -34,6 +34,8 @@ class Connections {
   explicit Connections(const std::filesystem::path& path);
 
   const std::filesystem::path& path() const { return writer_.path(); }
+  // Whether this created the store.
+  bool is_new() const { return is_new_; }
   Reader Read() { return Reader(*this); }
   // One transaction, which is on the disk when this returns.
   void Write(const std::function<void(sqlite::Database&)>& body);
@@ -41,6 +43,7 @@ class Connections {
  private:
   std::mutex writer_mutex_;
   sqlite::Database writer_;
+  bool is_new_;
   std::mutex idle_mutex_;
   std::vector<std::unique_ptr<sqlite::Database>> idle_;
 };

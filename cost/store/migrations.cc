@@ -193,6 +193,38 @@ CREATE INDEX request_ids_by_operation ON request_ids (operation_id);
 CREATE INDEX request_ids_by_measurement ON request_ids (measurement_id);
 )sql";
 
+constexpr const char* kBenchmarks = R"sql(
+CREATE TABLE bench_runs (
+  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  label TEXT NOT NULL UNIQUE,
+  created_unix_s INTEGER NOT NULL,
+  cases INTEGER NOT NULL DEFAULT 0,
+  failed_cases INTEGER NOT NULL DEFAULT 0,
+  details BLOB NOT NULL  -- a costd.v1.BenchRun with the fields that have no column
+) STRICT;
+
+CREATE TABLE bench_results (
+  run_id INTEGER NOT NULL REFERENCES bench_runs ON DELETE CASCADE,
+  name TEXT NOT NULL,
+  result BLOB NOT NULL,  -- a costd.v1.CaseResult, without its name, ops and static case
+  PRIMARY KEY (run_id, name)
+) STRICT, WITHOUT ROWID;
+
+-- Apart, so that a year of results is quick to read.
+CREATE TABLE bench_details (
+  run_id INTEGER NOT NULL REFERENCES bench_runs ON DELETE CASCADE,
+  name TEXT NOT NULL,
+  details BLOB NOT NULL,  -- a costd.v1.CaseResult with only its ops and static case
+  UNIQUE (run_id, name)
+) STRICT;
+
+CREATE TABLE bench_files (
+  run_id INTEGER NOT NULL REFERENCES bench_runs ON DELETE CASCADE,
+  content_hash TEXT NOT NULL,
+  PRIMARY KEY (run_id, content_hash)
+) STRICT, WITHOUT ROWID;
+)sql";
+
 int64_t CheckedVersion(sqlite::Database& database, int64_t newest) {
   // One statement, so that it sees one state while another process creates the store.
   sqlite::Rows state = database.Query(
@@ -214,22 +246,24 @@ int64_t CheckedVersion(sqlite::Database& database, int64_t newest) {
 }  // namespace
 
 std::span<const char* const> StoreMigrations() {
-  static constexpr std::array kMigrations = {kFirstSchema, kStaticTables, kDeviceFacts,
-                                             kRecords,     kMachineState, kService};
+  static constexpr std::array kMigrations = {kFirstSchema,  kStaticTables, kDeviceFacts, kRecords,
+                                             kMachineState, kService,      kBenchmarks};
   return kMigrations;
 }
 
-void Migrate(sqlite::Database& database, std::span<const char* const> migrations) {
+bool Migrate(sqlite::Database& database, std::span<const char* const> migrations) {
   const int64_t newest = std::ssize(migrations);
-  if (CheckedVersion(database, newest) == newest) return;
+  if (CheckedVersion(database, newest) == newest) return false;
+  bool created = false;
   database.WriteTransaction([&] {
     // Again, now that no other process can be migrating it.
-    for (const char* script : migrations.subspan(CheckedVersion(database, newest))) {
-      database.Script(script);
-    }
+    const int64_t version = CheckedVersion(database, newest);
+    created = version == 0;
+    for (const char* script : migrations.subspan(version)) database.Script(script);
     database.Script(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}",
                                 kApplicationId, newest));
   });
+  return created;
 }
 
 }  // namespace costd

@@ -11,7 +11,8 @@ std::span<const char* const> StoreMigrations();
 
 // Brings an empty file or an older store up to date, in one transaction. Anything else, be it
 // another program's database or a newer store, is refused untouched.
-void Migrate(sqlite::Database& database,
+// Returns whether the store was empty.
+bool Migrate(sqlite::Database& database,
              std::span<const char* const> migrations = StoreMigrations());
 
 }  // namespace costd

@@ -62,7 +62,8 @@ int RecordTable::Insert(sqlite::Database& database, Keys& keys,
 }
 
 int RecordTable::Add(const std::vector<Record>& records,
-                     const std::map<std::string, std::string>& sheets) {
+                     const std::map<std::string, std::string>& sheets,
+                     const std::function<int(sqlite::Database&)>& add_more) {
   int added = 0;
   connections_.Write([&](sqlite::Database& database) {
     for (const auto& [device, json] : sheets)
@@ -71,6 +72,7 @@ int RecordTable::Add(const std::vector<Record>& records,
     Keys keys(database);
     added = Insert(database, keys, records);
     if (added > 0 || !sheets.empty()) Revise(database);
+    if (add_more) added += add_more(database);
   });
   return added;
 }

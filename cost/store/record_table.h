@@ -29,8 +29,8 @@ class RecordTable {
   explicit RecordTable(Connections& connections) : connections_(connections) {}
 
   // Stores all or nothing, and returns how many records were new. `sheets` maps an id to its JSON.
-  int Add(const std::vector<Record>& records,
-          const std::map<std::string, std::string>& sheets = {});
+  int Add(const std::vector<Record>& records, const std::map<std::string, std::string>& sheets = {},
+          const std::function<int(sqlite::Database&)>& add_more = {});
   // Within the caller's transaction.
   static int Insert(sqlite::Database& database, Keys& keys, const std::vector<Record>& records);
 

@@ -142,9 +142,10 @@ v1::ImportStaticTableResponse StaticTables::Import(const v1::ImportStaticTableRe
       InsertRows(database, table, file);
       response.set_imported(std::ssize(file.rows));
     }
-    if (request.device().empty()) return;
-    database.Execute("UPDATE static_tables SET device = ? WHERE name = ?",
-                     {request.device(), name});
+    const std::string& device =
+        request.device().empty() && same != true ? file.device : request.device();
+    if (!device.empty())
+      database.Execute("UPDATE static_tables SET device = ? WHERE name = ?", {device, name});
   });
   *response.mutable_table() = FindTables(*connections_.Read(), name).front();
   if (response.table().device() == kUnknownDevice) {

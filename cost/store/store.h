@@ -10,6 +10,7 @@
 #include "cost/store/program_table.h"
 #include "cost/store/record_table.h"
 #include "cost/store/request_ids.h"
+#include "cost/store/run_table.h"
 #include "cost/store/static_tables.h"
 #include "costd/v1/device.pb.h"
 #include "costd/v1/lookup.pb.h"
@@ -61,6 +62,7 @@ class Store {
 
   StaticTables& static_tables() { return static_tables_; }
   RecordTable& records() { return records_; }
+  RunTable& runs() { return runs_; }
   ProgramTable& programs() { return programs_; }
   OperationTable& operations() { return operations_; }
   Connections& connections() { return connections_; }
@@ -69,6 +71,7 @@ class Store {
   Connections connections_;
   StaticTables static_tables_{connections_};
   RecordTable records_{connections_};
+  RunTable runs_{connections_};
   ProgramTable programs_{connections_};
   OperationTable operations_{connections_};
 };

@@ -106,6 +106,8 @@ v1::PruneStoreResponse Prune(Connections& connections, const v1::PruneStoreReque
       response.set_record_count(
           response.record_count() +
           Remove(database, "DELETE FROM records WHERE label = ?", {request.label()}));
+      response.set_run_count(
+          Remove(database, "DELETE FROM bench_runs WHERE label = ?", {request.label()}));
     }
     response.set_program_count(Remove(
         database,

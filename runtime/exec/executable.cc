@@ -81,7 +81,13 @@ void Executable::PlanActivations() {
 
   ArenaPlan plan = PlanArena(buffers, backend_.alignment());
   for (const auto& [output, input] : heirs) plan.offsets[output] = plan.offsets[input];
+  std::vector<int64_t> growth(end + 2);
+  for (const Lifetime& buffer : buffers) {
+    growth[buffer.first] += buffer.bytes;
+    growth[buffer.last + 1] -= buffer.bytes;
+  }
   for (size_t index = 0; index < steps_.size(); ++index) {
+    steps_[index].live_bytes = (index > 0 ? steps_[index - 1].live_bytes : 0) + growth[index];
     steps_[index].scratch_offset = plan.offsets[program_.values.size() + index];
   }
   arena_offsets_ = std::move(plan.offsets);

@@ -46,6 +46,8 @@ class Executable {
   size_t step_count() const { return steps_.size(); }
   const Node& node(size_t step) const { return *steps_[step].node; }
   std::string impl(size_t step) const { return steps_[step].kernel->impl(); }
+  // What is in use of the arena meanwhile.
+  int64_t live_bytes(size_t step) const { return steps_[step].live_bytes; }
 
   void Run();
   // Steps must run in order. On a GPU this only queues the step.
@@ -69,6 +71,7 @@ class Executable {
     // For each input that is a constant, or a view of one.
     std::map<size_t, int64_t> weight_offsets;
     int64_t scratch_offset = 0;
+    int64_t live_bytes = 0;
   };
 
   void PlanActivations();

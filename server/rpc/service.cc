@@ -7,6 +7,7 @@
 #include "server/counted.h"
 #include "server/doctor.h"
 #include "server/filing.h"
+#include "server/nightly.h"
 #include "server/op_queries.h"
 #include "server/rpc/query_calls.h"
 
@@ -209,6 +210,59 @@ class Service final : public QueryCalls {
                             v1::CollectiveCost* response) override {
     return Finishing({context, __func__, Role::kRead},
                      [&] { *response = forecaster_.EstimateCollective(*request); });
+  }
+
+  Status Sample(ServerContext* context, const v1::SampleRequest* request,
+                v1::CostReport* response) override {
+    return Finishing({context, __func__, Role::kWrite}, [&] {
+      v1::MeasureRequest measure;
+      programs_.Resolve(*measure.mutable_workload() = request->workload());
+      measure.set_budget_seconds(request->budget_seconds());
+      internal::Job job = coordinator_.MakeJob(measure);
+      *response = coordinator_.Sample(job, CheckOf(context));
+      DropSamples(*response);
+    });
+  }
+
+  Status RecordRun(ServerContext* context, const v1::RecordRunRequest* request,
+                   v1::RecordRunResponse* /*response*/) override {
+    return Finishing({context, __func__, Role::kWrite},
+                     [&] { coordinator_.store().runs().Record(*request); });
+  }
+
+  Status GetRun(ServerContext* context, const v1::GetRunRequest* request,
+                v1::GetRunResponse* response) override {
+    return Finishing({context, __func__, Role::kRead},
+                     [&] { *response = costd::GetRun(coordinator_.store().runs(), *request); });
+  }
+
+  Status ListRuns(ServerContext* context, const v1::ListRunsRequest* request,
+                  v1::ListRunsResponse* response) override {
+    return Finishing({context, __func__, Role::kRead},
+                     [&] { *response = costd::ListRuns(coordinator_.store().runs(), *request); });
+  }
+
+  Status Compare(ServerContext* context, const v1::CompareRequest* request,
+                 v1::Comparison* response) override {
+    const auto report_of = [&](const v1::Side& side) {
+      if (side.has_measurement_id()) {
+        v1::GetMeasurementRequest stored;
+        stored.set_id(side.measurement_id());
+        return coordinator_.GetMeasurement(stored);
+      }
+      v1::EstimateRequest estimate;
+      *estimate.mutable_workload() = side.workload();
+      return forecaster_.Estimate(estimate, CheckOf(context));
+    };
+    return Finishing({context, __func__, Role::kRead}, [&] {
+      *response = costd::Compare(coordinator_.store().runs(), *request, report_of);
+    });
+  }
+
+  Status GetHistory(ServerContext* context, const v1::GetHistoryRequest* request,
+                    v1::History* response) override {
+    return Finishing({context, __func__, Role::kRead},
+                     [&] { *response = costd::GetHistory(coordinator_.store().runs(), *request); });
   }
 
   Status GetAccuracy(ServerContext* context, const v1::GetAccuracyRequest* request,

@@ -162,6 +162,8 @@ TEST_F(StoreTest, AStoreOfTheFirstVersionGainsTheLaterTablesAndKeepsItsRows) {
       "DROP TABLE static_rows; DROP TABLE static_tables; DROP TABLE rooflines; "
       "DROP TABLE state; DROP TABLE program_names; DROP TABLE request_ids; "
       "DROP TABLE operation_requests; DROP TABLE operations; "
+      "DROP TABLE bench_files; DROP TABLE bench_details; DROP TABLE bench_results; "
+      "DROP TABLE bench_runs; "
       "DROP TABLE records; DROP TABLE device_sheets; "
       "DROP TABLE kernel_choices; DROP INDEX measurements_by_target; "
       "ALTER TABLE measurements DROP COLUMN disturbed; PRAGMA user_version = 1");

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from harness import SIMULATOR, Costctl, Daemon
+from nights import Nights
 from rpc import Rpc
 
 
@@ -29,6 +30,11 @@ def simulator(monkeypatch):
 @pytest.fixture
 def costctl(tmp_path):
     return Costctl(tmp_path)
+
+
+@pytest.fixture
+def nights(costctl):
+    return Nights(costctl)
 
 
 @pytest.fixture

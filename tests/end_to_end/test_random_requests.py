@@ -100,6 +100,8 @@ def sound_requests(rpc, csv):
     op = {"device": "t4", "signature": {"op": "MatMul", "dtype": "f32", "inputs": "8x8;8x8"}}
     facts = rpc("GetCpuFacts", device=report.device).facts
     cluster = {"device": "t4", "nodes": 2, "devices_per_node": 2}
+    night = {"run": {"label": "demo"}, "results": [{"name": "X", "times_us": [1, 2]}]}
+    rpc("RecordRun", **night)
     asks = ("Inspect", "Run", "Estimate", "Rank", "LookupProgram")
     return {f"{name}Request": {"workload": workload} for name in asks} | {
         "UploadProgramRequest": {"format": api.PROGRAM_FORMAT_BUILTIN, "chunk": b"demo"},
@@ -119,6 +121,10 @@ def sound_requests(rpc, csv):
         "EstimateBatchRequest": {"requests": [{"workload": workload}]},
         "PlanRequest": {"workload": workload, "cluster": cluster, "global_batch": 8, "only": {}},
         "EstimateCollectiveRequest": {"cluster": cluster, "collective": 1, "bytes": 1024},
+        "SampleRequest": {"workload": workload, "budget_seconds": 0.01},
+        "RecordRunRequest": night,
+        "GetRunRequest": {"label": "latest"},
+        "CompareRequest": {"base": {"label": "demo"}, "new": {"label": "latest"}},
         "EstimateOpRequest": op,
         "EstimateOpsRequest": {"ops": [op], "csv": csv},
         "CalibrateRequest": {"budget_seconds": 0.01},

@@ -1,4 +1,4 @@
-"""The example in examples/slurm, through a Slurm of one node that the test starts."""
+"""The example in examples/slurm, and `bench --slurm`, through a Slurm of one node that the test starts."""
 
 import getpass
 import os
@@ -10,7 +10,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from harness import BIN, ROOT, wait_for
+from harness import BIN, ROOT, json_file, wait_for
 
 pytestmark = pytest.mark.skipif(
     not (os.environ.get("COSTD_SLURM") and shutil.which("slurmctld")),
@@ -101,3 +101,15 @@ def test_a_job_ends_inside_its_quoted_limits(tmp_path):
     starved = slurm("sbatch", "--parsable", "--wait", f"--mem={third}M", "--wrap", command)
     assert starved.returncode != 0
     assert "emory limit" in (tmp_path / f"slurm-{starved.stdout.strip()}.out").read_text()
+
+
+@pytest.mark.usefixtures("cluster")
+def test_a_job_array_of_shards_makes_one_run(daemon, tmp_path):
+    cases = [{"op": ["Relu", "Exp", "Tanh"], "inputs": ["64", "64x64"]}]
+    suite = json_file(tmp_path / "it's $a suite.json", cases=cases, rounds=2, budget_seconds=0.001)
+    label = "night '1' $(touch owned)"
+    flags = ("--label", label, "--slurm", "--shards", 3, "--wait", "--sbatch=--mem=2G")
+    reply = daemon.costctl.json("bench", suite, *flags)
+    assert (reply["run"]["label"], (tmp_path / "owned").exists()) == (label, False)
+    assert [each["rounds"] for each in reply["results"]] == [[0, 1]] * 6
+    assert len(list(tmp_path.glob("slurm-*_?.out"))) == 3

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from onnx import numpy_helper
 
+import nights
 import test_collectives
 import test_onnx_cases
 import test_paddle
@@ -68,6 +69,7 @@ def main():
     weights = test_paddle.record(test_paddle.B) + test_paddle.record(test_paddle.W)
     families = ["bert", *test_transformer_configs.DECODERS]
     log = test_collectives.nccl_log(50)
+    run = json.dumps({"context": nights.CONTEXT, "benchmarks": nights.rows_of("a", [1, 2])})
     clusters = [{"device": "t4", "nodes": 2}, {"machines": test_collectives.paddle_cluster()}]
     seeds = {
         "onnx": onnx_seeds(),
@@ -78,7 +80,7 @@ def main():
             for name in families
         ],
         "program": [program_seed(PROGRAM), program_seed(PROGRAM + STEP)],
-        "records": [text.encode() for text in (*test_records.SAMPLE_FILES.values(), log)],
+        "records": [text.encode() for text in (*test_records.SAMPLE_FILES.values(), log, run)],
         "cluster": [json.dumps(cluster).encode() for cluster in clusters],
         "static_table": [
             json.dumps(test_static_tables.ROWS).encode(encoding) for encoding in ("utf-8", "utf-16")

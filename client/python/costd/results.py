@@ -143,6 +143,7 @@ class OpCost:
     # In an estimate: what it rests on.
     basis: str
     evidence: tuple[Evidence, ...]
+    live_bytes: int
     gpu: GpuOp | None
 
 

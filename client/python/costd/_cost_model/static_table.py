@@ -17,6 +17,7 @@ Table: TypeAlias = PathLike | Sequence[Mapping[str, Any]]
 FORWARD, BACKWARD = "paddle_gpu_time", "paddle_gpu_time_backward"
 NO_TIME = "--"
 _PADDLES_NAME = "static_op_benchmark"
+_BUILT_IN_NAME = "costd"
 
 
 def _checked(rows: object, what: str) -> list[Row]:
@@ -47,6 +48,8 @@ def _list_tables(table: str | None = None) -> api.ListStaticTablesResponse:
 
 def _only_stored_table() -> str:
     names = [table.name for table in _list_tables().tables]
+    # A user's own goes before the one that a store starts with.
+    names = [name for name in names if name != _BUILT_IN_NAME] or names
     if not names:
         raise NotFoundError(
             "there is no static table; pass CostModel(table=path), install paddlepaddle, or store "

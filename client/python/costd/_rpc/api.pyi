@@ -11,6 +11,172 @@ from typing import ClassVar as _ClassVar, Optional as _Optional
 from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 import datetime
 
+class Verdict(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    VERDICT_UNSPECIFIED: _ClassVar[Verdict]
+    VERDICT_SLOWER: _ClassVar[Verdict]
+    VERDICT_FASTER: _ClassVar[Verdict]
+    VERDICT_SAME: _ClassVar[Verdict]
+    VERDICT_UNSURE: _ClassVar[Verdict]
+VERDICT_UNSPECIFIED: Verdict
+VERDICT_SLOWER: Verdict
+VERDICT_FASTER: Verdict
+VERDICT_SAME: Verdict
+VERDICT_UNSURE: Verdict
+class BenchRun(_message.Message):
+    label: str
+    suite: str
+    suite_digest: str
+    machine: str
+    mhz: float
+    host: str
+    commit: str
+    build: str
+    create_time: _timestamp_pb2.Timestamp
+    rounds: int
+    planned_cases: int
+    cases: int
+    failed_cases: int
+    def __init__(self, label: _Optional[str] = ..., suite: _Optional[str] = ..., suite_digest: _Optional[str] = ..., machine: _Optional[str] = ..., mhz: _Optional[float] = ..., host: _Optional[str] = ..., commit: _Optional[str] = ..., build: _Optional[str] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., rounds: _Optional[int] = ..., planned_cases: _Optional[int] = ..., cases: _Optional[int] = ..., failed_cases: _Optional[int] = ...) -> None: ...
+class OpTimes(_message.Message):
+    name: str
+    type: str
+    times_us: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., times_us: _Optional[_Iterable[float]] = ...) -> None: ...
+class StaticCase(_message.Message):
+    op: str
+    config: str
+    backward: bool
+    def __init__(self, op: _Optional[str] = ..., config: _Optional[str] = ..., backward: _Optional[bool] = ...) -> None: ...
+class CaseResult(_message.Message):
+    name: str
+    times_us: _containers.RepeatedScalarFieldContainer[float]
+    rounds: _containers.RepeatedScalarFieldContainer[int]
+    error: str
+    aggregated: int
+    variation: float
+    ops: _containers.RepeatedCompositeFieldContainer[OpTimes]
+    static_case: StaticCase
+    def __init__(self, name: _Optional[str] = ..., times_us: _Optional[_Iterable[float]] = ..., rounds: _Optional[_Iterable[int]] = ..., error: _Optional[str] = ..., aggregated: _Optional[int] = ..., variation: _Optional[float] = ..., ops: _Optional[_Iterable[_Union[OpTimes, _Mapping]]] = ..., static_case: _Optional[_Union[StaticCase, _Mapping]] = ...) -> None: ...
+class SampleRequest(_message.Message):
+    workload: Workload
+    budget_seconds: float
+    def __init__(self, workload: _Optional[_Union[Workload, _Mapping]] = ..., budget_seconds: _Optional[float] = ...) -> None: ...
+class RecordRunRequest(_message.Message):
+    run: BenchRun
+    results: _containers.RepeatedCompositeFieldContainer[CaseResult]
+    def __init__(self, run: _Optional[_Union[BenchRun, _Mapping]] = ..., results: _Optional[_Iterable[_Union[CaseResult, _Mapping]]] = ...) -> None: ...
+class RecordRunResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+class GetRunRequest(_message.Message):
+    label: str
+    include_ops: bool
+    def __init__(self, label: _Optional[str] = ..., include_ops: _Optional[bool] = ...) -> None: ...
+class GetRunResponse(_message.Message):
+    run: BenchRun
+    results: _containers.RepeatedCompositeFieldContainer[CaseResult]
+    def __init__(self, run: _Optional[_Union[BenchRun, _Mapping]] = ..., results: _Optional[_Iterable[_Union[CaseResult, _Mapping]]] = ...) -> None: ...
+class ListRunsRequest(_message.Message):
+    limit: int
+    def __init__(self, limit: _Optional[int] = ...) -> None: ...
+class ListRunsResponse(_message.Message):
+    runs: _containers.RepeatedCompositeFieldContainer[BenchRun]
+    def __init__(self, runs: _Optional[_Iterable[_Union[BenchRun, _Mapping]]] = ...) -> None: ...
+class Side(_message.Message):
+    label: str
+    measurement_id: int
+    workload: Workload
+    def __init__(self, label: _Optional[str] = ..., measurement_id: _Optional[int] = ..., workload: _Optional[_Union[Workload, _Mapping]] = ...) -> None: ...
+class CompareRequest(_message.Message):
+    base: Side
+    new: Side
+    threshold: float
+    allow_unlike_machines: bool
+    def __init__(self, base: _Optional[_Union[Side, _Mapping]] = ..., new: _Optional[_Union[Side, _Mapping]] = ..., threshold: _Optional[float] = ..., allow_unlike_machines: _Optional[bool] = ...) -> None: ...
+class OpChange(_message.Message):
+    name: str
+    type: str
+    base_us: float
+    new_us: float
+    share: float
+    def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., base_us: _Optional[float] = ..., new_us: _Optional[float] = ..., share: _Optional[float] = ...) -> None: ...
+class Change(_message.Message):
+    name: str
+    ratio: float
+    ratio_low: float
+    ratio_high: float
+    verdict: Verdict
+    base_us: Interval
+    new_us: Interval
+    q_value: float
+    causes: _containers.RepeatedCompositeFieldContainer[OpChange]
+    def __init__(self, name: _Optional[str] = ..., ratio: _Optional[float] = ..., ratio_low: _Optional[float] = ..., ratio_high: _Optional[float] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., base_us: _Optional[_Union[Interval, _Mapping]] = ..., new_us: _Optional[_Union[Interval, _Mapping]] = ..., q_value: _Optional[float] = ..., causes: _Optional[_Iterable[_Union[OpChange, _Mapping]]] = ...) -> None: ...
+class FailedCase(_message.Message):
+    name: str
+    error: str
+    is_new: bool
+    def __init__(self, name: _Optional[str] = ..., error: _Optional[str] = ..., is_new: _Optional[bool] = ...) -> None: ...
+class Comparison(_message.Message):
+    base: BenchRun
+    new: BenchRun
+    changes: _containers.RepeatedCompositeFieldContainer[Change]
+    added: _containers.RepeatedScalarFieldContainer[str]
+    removed: _containers.RepeatedScalarFieldContainer[str]
+    failures: _containers.RepeatedCompositeFieldContainer[FailedCase]
+    fixed: _containers.RepeatedScalarFieldContainer[str]
+    types: _containers.RepeatedCompositeFieldContainer[Change]
+    regressed: bool
+    threshold: float
+    machine_ratio: float
+    history_runs: int
+    notices: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, base: _Optional[_Union[BenchRun, _Mapping]] = ..., new: _Optional[_Union[BenchRun, _Mapping]] = ..., changes: _Optional[_Iterable[_Union[Change, _Mapping]]] = ..., added: _Optional[_Iterable[str]] = ..., removed: _Optional[_Iterable[str]] = ..., failures: _Optional[_Iterable[_Union[FailedCase, _Mapping]]] = ..., fixed: _Optional[_Iterable[str]] = ..., types: _Optional[_Iterable[_Union[Change, _Mapping]]] = ..., regressed: _Optional[bool] = ..., threshold: _Optional[float] = ..., machine_ratio: _Optional[float] = ..., history_runs: _Optional[int] = ..., notices: _Optional[_Iterable[str]] = ...) -> None: ...
+class GetHistoryRequest(_message.Message):
+    suite: str
+    filter: str
+    limit: int
+    threshold: float
+    include_times: bool
+    def __init__(self, suite: _Optional[str] = ..., filter: _Optional[str] = ..., limit: _Optional[int] = ..., threshold: _Optional[float] = ..., include_times: _Optional[bool] = ...) -> None: ...
+class ChangePoint(_message.Message):
+    run: int
+    label: str
+    commit_before: str
+    commit: str
+    before_us: float
+    after_us: float
+    ratio: float
+    ratio_low: float
+    ratio_high: float
+    def __init__(self, run: _Optional[int] = ..., label: _Optional[str] = ..., commit_before: _Optional[str] = ..., commit: _Optional[str] = ..., before_us: _Optional[float] = ..., after_us: _Optional[float] = ..., ratio: _Optional[float] = ..., ratio_low: _Optional[float] = ..., ratio_high: _Optional[float] = ...) -> None: ...
+class Trend(_message.Message):
+    name: str
+    change_points: _containers.RepeatedCompositeFieldContainer[ChangePoint]
+    times_us: _containers.RepeatedScalarFieldContainer[float]
+    missing_runs: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, name: _Optional[str] = ..., change_points: _Optional[_Iterable[_Union[ChangePoint, _Mapping]]] = ..., times_us: _Optional[_Iterable[float]] = ..., missing_runs: _Optional[_Iterable[int]] = ...) -> None: ...
+class History(_message.Message):
+    runs: _containers.RepeatedCompositeFieldContainer[BenchRun]
+    trends: _containers.RepeatedCompositeFieldContainer[Trend]
+    cases: int
+    notices: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, runs: _Optional[_Iterable[_Union[BenchRun, _Mapping]]] = ..., trends: _Optional[_Iterable[_Union[Trend, _Mapping]]] = ..., cases: _Optional[int] = ..., notices: _Optional[_Iterable[str]] = ...) -> None: ...
+class Bisection(_message.Message):
+    class Commit(_message.Message):
+        hash: str
+        subject: str
+        def __init__(self, hash: _Optional[str] = ..., subject: _Optional[str] = ...) -> None: ...
+    culprits: _containers.RepeatedCompositeFieldContainer[Bisection.Commit]
+    last_good: Bisection.Commit
+    ratio: float
+    ratio_low: float
+    ratio_high: float
+    case_name: str
+    skipped: _containers.RepeatedCompositeFieldContainer[Bisection.Commit]
+    builds: int
+    runs: int
+    def __init__(self, culprits: _Optional[_Iterable[_Union[Bisection.Commit, _Mapping]]] = ..., last_good: _Optional[_Union[Bisection.Commit, _Mapping]] = ..., ratio: _Optional[float] = ..., ratio_low: _Optional[float] = ..., ratio_high: _Optional[float] = ..., case_name: _Optional[str] = ..., skipped: _Optional[_Iterable[_Union[Bisection.Commit, _Mapping]]] = ..., builds: _Optional[int] = ..., runs: _Optional[int] = ...) -> None: ...
 class ConvertRequest(_message.Message):
     workload: Workload
     black_list: _containers.RepeatedScalarFieldContainer[str]
@@ -694,13 +860,15 @@ class ImportRecordsRequest(_message.Message):
     device: str
     engine: str
     threads: int
-    def __init__(self, files: _Optional[_Iterable[_Union[RecordFile, _Mapping]]] = ..., label: _Optional[str] = ..., device: _Optional[str] = ..., engine: _Optional[str] = ..., threads: _Optional[int] = ...) -> None: ...
+    commit: str
+    def __init__(self, files: _Optional[_Iterable[_Union[RecordFile, _Mapping]]] = ..., label: _Optional[str] = ..., device: _Optional[str] = ..., engine: _Optional[str] = ..., threads: _Optional[int] = ..., commit: _Optional[str] = ...) -> None: ...
 class ImportRecordsResponse(_message.Message):
     imported: int
     skipped: int
     sheets: _containers.RepeatedScalarFieldContainer[str]
     notices: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, imported: _Optional[int] = ..., skipped: _Optional[int] = ..., sheets: _Optional[_Iterable[str]] = ..., notices: _Optional[_Iterable[str]] = ...) -> None: ...
+    runs: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, imported: _Optional[int] = ..., skipped: _Optional[int] = ..., sheets: _Optional[_Iterable[str]] = ..., notices: _Optional[_Iterable[str]] = ..., runs: _Optional[_Iterable[str]] = ...) -> None: ...
 class ExportRecordsRequest(_message.Message):
     device: str
     engine: str
@@ -775,7 +943,8 @@ class OpCost(_message.Message):
     basis: str
     evidence: _containers.RepeatedCompositeFieldContainer[Evidence]
     gpu: GpuOp
-    def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., nodes: _Optional[_Iterable[str]] = ..., impl: _Optional[str] = ..., source: _Optional[_Union[Source, str]] = ..., time_us: _Optional[_Union[Interval, _Mapping]] = ..., macs: _Optional[int] = ..., flops: _Optional[int] = ..., bytes: _Optional[int] = ..., signature: _Optional[_Union[KernelSignature, _Mapping]] = ..., samples_us: _Optional[_Iterable[float]] = ..., phase: _Optional[_Union[Phase, str]] = ..., forward_op: _Optional[str] = ..., node_shares: _Optional[_Iterable[float]] = ..., roofline_share: _Optional[float] = ..., bottleneck: _Optional[_Union[Bottleneck, str]] = ..., basis: _Optional[str] = ..., evidence: _Optional[_Iterable[_Union[Evidence, _Mapping]]] = ..., gpu: _Optional[_Union[GpuOp, _Mapping]] = ...) -> None: ...
+    live_bytes: int
+    def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., nodes: _Optional[_Iterable[str]] = ..., impl: _Optional[str] = ..., source: _Optional[_Union[Source, str]] = ..., time_us: _Optional[_Union[Interval, _Mapping]] = ..., macs: _Optional[int] = ..., flops: _Optional[int] = ..., bytes: _Optional[int] = ..., signature: _Optional[_Union[KernelSignature, _Mapping]] = ..., samples_us: _Optional[_Iterable[float]] = ..., phase: _Optional[_Union[Phase, str]] = ..., forward_op: _Optional[str] = ..., node_shares: _Optional[_Iterable[float]] = ..., roofline_share: _Optional[float] = ..., bottleneck: _Optional[_Union[Bottleneck, str]] = ..., basis: _Optional[str] = ..., evidence: _Optional[_Iterable[_Union[Evidence, _Mapping]]] = ..., gpu: _Optional[_Union[GpuOp, _Mapping]] = ..., live_bytes: _Optional[int] = ...) -> None: ...
 class GpuOp(_message.Message):
     kernels: _containers.RepeatedScalarFieldContainer[str]
     launch_us: Interval
@@ -1103,7 +1272,8 @@ class PruneStoreResponse(_message.Message):
     record_count: int
     operation_count: int
     program_count: int
-    def __init__(self, measurement_count: _Optional[int] = ..., record_count: _Optional[int] = ..., operation_count: _Optional[int] = ..., program_count: _Optional[int] = ...) -> None: ...
+    run_count: int
+    def __init__(self, measurement_count: _Optional[int] = ..., record_count: _Optional[int] = ..., operation_count: _Optional[int] = ..., program_count: _Optional[int] = ..., run_count: _Optional[int] = ...) -> None: ...
 class ProgramFormat(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     PROGRAM_FORMAT_UNSPECIFIED: _ClassVar[ProgramFormat]

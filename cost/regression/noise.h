@@ -1,0 +1,33 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "cost/regression/run_levels.h"
+
+namespace costd::regression {
+
+struct Variance {
+  double value = 0;
+  // How many values it is as sure as.
+  double freedom = 0;
+};
+
+// Their mean, by their freedoms.
+Variance Pooled(Variance a, Variance b);
+
+// How the logs of times have moved from run to run, where no change lasted.
+struct Noise {
+  // Of all cases together.
+  Variance machine;
+  // Whether that may be taken out of the ratios.
+  bool machine_counts = true;
+  // By case, beyond that and beyond what its own repetitions show.
+  std::map<std::string, Variance> own;
+};
+
+// From runs in order.
+Noise LearnNoise(const std::vector<RunLevels>& runs);
+
+}  // namespace costd::regression

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector>
+
+#include "cost/regression/noise.h"
+#include "costd/v1/bench.pb.h"
+
+namespace costd::regression {
+
+// Fills in a comparison that has its two runs and its threshold.
+void CompareRuns(const std::vector<v1::CaseResult>& base, const std::vector<v1::CaseResult>& next,
+                 const Noise& noise, v1::Comparison& comparison);
+
+// Names the ops that made a case slower, from both its results with their ops.
+void AddCauses(const v1::CaseResult& base, const v1::CaseResult& next, v1::Change& change);
+
+}  // namespace costd::regression

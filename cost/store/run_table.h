@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "cost/store/connections.h"
+#include "costd/v1/bench.pb.h"
+
+namespace costd {
+
+// The part of a store that holds benchmark runs. Thread-safe.
+class RunTable {
+ public:
+  explicit RunTable(Connections& connections) : connections_(connections) {}
+
+  void Record(const v1::RecordRunRequest& request);
+  // Within a transaction. Returns how many times and failures were new: none, if the run has had
+  // the file with that hash.
+  static int Insert(sqlite::Database& database, const v1::RecordRunRequest& request,
+                    const std::string& file_hash = "");
+
+  // Oldest first.
+  std::vector<v1::BenchRun> All();
+  // By name, and without ops or static cases. The result is valid only during the call.
+  void ForEachResult(const std::string& label,
+                     const std::function<void(const v1::CaseResult&)>& use);
+  // Adds its ops and its static case.
+  void AddDetails(const std::string& label, v1::CaseResult& result);
+
+ private:
+  Connections& connections_;
+};
+
+}  // namespace costd
