@@ -77,7 +77,7 @@ def year(folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", choices=PARTS, help="default: all")
-    parser.add_argument("--nights", type=int, default=52)
+    parser.add_argument("--nights", type=int, default=37)
     parser.add_argument("--keep", type=Path, help="a folder that keeps the runs, to go on from")
     options = parser.parse_args()
     parts = options.parts or PARTS

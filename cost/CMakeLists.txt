@@ -60,6 +60,7 @@ costd_executable(fit_frameworks
 costd_library(costd_regression
   SOURCES regression/change_points.cc regression/google_benchmark.cc regression/levels.cc
           regression/noise.cc regression/op_comparison.cc regression/run_comparison.cc
-          regression/run_levels.cc regression/trends.cc regression/verdicts.cc
+          regression/run_levels.cc regression/steadier.cc regression/trends.cc
+          regression/verdicts.cc
   PUBLIC costd_json costd_messages
   PRIVATE costd_estimator Eigen3::Eigen)

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cost/regression/op_comparison.h"
 #include "cost/regression/run_comparison.h"
+#include "cost/regression/steadier.h"
 #include "cost/regression/trends.h"
 #include "cost/regression/verdicts.h"
 
@@ -60,9 +61,8 @@ std::vector<v1::CaseResult> ResultsOf(RunTable& table, const v1::BenchRun& run) 
   return results;
 }
 
-// From the nearest runs like that one, but not from itself.
-regression::Noise NoiseAround(RunTable& table, const BenchRuns& runs, size_t index,
-                              v1::Comparison& comparison) {
+// The nearest runs like that one, in order, but not itself.
+std::vector<size_t> RunsAround(const BenchRuns& runs, size_t index) {
   std::vector<size_t> others;
   for (size_t other = 0; other < runs.size(); ++other) {
     if (other != index && runs[other].suite() == runs[index].suite() &&
@@ -74,11 +74,7 @@ regression::Noise NoiseAround(RunTable& table, const BenchRuns& runs, size_t ind
                     [&](size_t other) { return other < index ? index - other : other; });
   others.resize(std::min(others.size(), kRunsToLearnFrom));
   std::ranges::sort(others);
-  std::vector<regression::RunLevels> levels;
-  for (const size_t other : others)
-    levels.push_back(regression::LevelsOf(ResultsOf(table, runs[other])));
-  comparison.set_history_runs(static_cast<int>(others.size()));
-  return regression::LearnNoise(levels);
+  return others;
 }
 
 void CheckSides(const v1::CompareRequest& request, v1::Comparison& comparison) {
@@ -153,11 +149,26 @@ v1::Comparison Compare(RunTable& table, const v1::CompareRequest& request,
   *comparison.mutable_new_() = runs[newer];
   comparison.set_threshold(threshold);
   CheckSides(request, comparison);
-  const std::vector<v1::CaseResult> base = ResultsOf(table, runs[older]);
-  const std::vector<v1::CaseResult> next = ResultsOf(table, runs[newer]);
+  // The other runs, then the new one, and then the base if it is not among the others.
+  std::vector<size_t> indices = RunsAround(runs, newer);
+  const size_t others = indices.size();
+  comparison.set_history_runs(static_cast<int>(others));
+  indices.push_back(newer);
+  if (std::ranges::count(indices, older) == 0) indices.push_back(older);
+  std::vector<std::vector<v1::CaseResult>> results;
+  for (const size_t index : indices) results.push_back(ResultsOf(table, runs[index]));
+  if (OnLikeMachines(runs[older], runs[newer])) {
+    const regression::Steadier steadier(results);
+    for (v1::CaseResult& result : std::views::join(results)) steadier.Apply(result);
+  }
+  const std::vector<v1::CaseResult>& base =
+      results[std::ranges::find(indices, older) - indices.begin()];
+  const std::vector<v1::CaseResult>& next = results[others];
   NoteIfUnfinished(runs[older], base, comparison);
   NoteIfUnfinished(runs[newer], next, comparison);
-  regression::Noise noise = NoiseAround(table, runs, newer, comparison);
+  std::vector<regression::RunLevels> levels;
+  for (size_t i = 0; i < others; ++i) levels.push_back(regression::LevelsOf(results[i]));
+  regression::Noise noise = regression::LearnNoise(levels);
   // What all cases share is then the point of the comparison.
   noise.machine_counts = OnLikeMachines(runs[older], runs[newer]);
   regression::CompareRuns(base, next, noise, comparison);
@@ -179,6 +190,7 @@ v1::Comparison Compare(RunTable& table, const v1::CompareRequest& request,
 v1::History GetHistory(RunTable& table, const v1::GetHistoryRequest& request) {
   constexpr int kUsualRuns = 400;
   constexpr int kMostRuns = 2000;
+  constexpr int kRunsToSteadyBy = 10;
   const double threshold = regression::ThresholdOf(
       request.has_threshold() ? std::optional(request.threshold()) : std::nullopt);
   if (request.limit() < 0 || request.limit() > kMostRuns)
@@ -203,10 +215,17 @@ v1::History GetHistory(RunTable& table, const v1::GetHistoryRequest& request) {
   const ptrdiff_t count =
       std::min<ptrdiff_t>(std::ssize(runs), request.limit() > 0 ? request.limit() : kUsualRuns);
   history.mutable_runs()->Assign(runs.end() - count, runs.end());
+  std::vector<std::vector<v1::CaseResult>> newest;
+  for (const v1::BenchRun& run : std::views::reverse(runs) | std::views::take(kRunsToSteadyBy))
+    newest.push_back(ResultsOf(table, run));
+  const regression::Steadier steadier(newest);
   regression::Trends trends;
-  for (int index = 0; index < history.runs_size(); ++index)
-    table.ForEachResult(history.runs(index).label(),
-                        [&](const v1::CaseResult& result) { trends.Add(index, result); });
+  for (int index = 0; index < history.runs_size(); ++index) {
+    table.ForEachResult(history.runs(index).label(), [&](v1::CaseResult& result) {
+      steadier.Apply(result);
+      trends.Add(index, result);
+    });
+  }
   trends.Write(request.filter(), threshold, request.include_times(), history);
   if (history.cases() == 0 && !request.filter().empty())
     Fail(ErrorKind::kNotFound, "no case of '{}' has '{}' in its name", suite, request.filter());

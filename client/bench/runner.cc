@@ -39,6 +39,13 @@ class CaseTimer {
       const v1::CostReport report = timer_.Sample(request_);
       result.add_rounds(round);
       result.add_times_us(static_cast<float>(report.time_us().value()));
+      if (const v1::Conditions& conditions = report.conditions();
+          conditions.reference_slowdown() > 0 && conditions.exchange_gb_per_s() > 0 &&
+          report.roofline().f32_gflops() > 0) {
+        result.add_arithmetic_gflops(
+            static_cast<float>(report.roofline().f32_gflops() / conditions.reference_slowdown()));
+        result.add_exchange_gb_per_s(static_cast<float>(conditions.exchange_gb_per_s()));
+      }
       if (it_.static_case) *result.mutable_static_case() = *it_.static_case;
       for (const v1::OpCost& op : report.ops()) {
         if (it_.model.empty()) break;

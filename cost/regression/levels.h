@@ -6,6 +6,9 @@
 // Robust statistics of the logs of times.
 namespace costd::regression {
 
+// A median has this many times the variance of a mean.
+inline constexpr double kMedianVariance = 1.57;
+
 // Where some values lie, and how surely.
 struct Level {
   double center = 0;

@@ -20,17 +20,25 @@ Noise LearnNoise(const std::vector<RunLevels>& runs) {
   };
   Noise noise;
   if (runs.size() < 2) return noise;
-  std::map<std::string, Series> cases;
   std::vector<double> shifts;
+  std::vector<double> withins = {0};
+  for (const RunLevels& run : runs) {
+    shifts.push_back(CommonShift(runs.back(), run));
+    for (const auto& [name, level] : run) withins.push_back(level.variance);
+  }
+  // A median of noisy cases moves by itself, which is not the machine's doing.
+  const double of_median =
+      kMedianVariance * MedianOf(withins) / std::max(static_cast<double>(runs.back().size()), 1.0);
+  const Plateaus shared = FindPlateaus(shifts, kLeastStep, 1);
+  noise.machine = {std::max(shared.variance - of_median, 0.0), shared.freedom};
+  const double weight = shared.variance > 0 ? noise.machine.value / shared.variance : 1;
+  std::map<std::string, Series> cases;
   for (size_t i = 0; i < runs.size(); ++i) {
-    shifts.push_back(CommonShift(runs.back(), runs[i]));
     for (const auto& [name, level] : runs[i]) {
-      cases[name].values.push_back(level.center - shifts.back());
+      cases[name].values.push_back(level.center - weight * shifts[i]);
       cases[name].within += level.variance;
     }
   }
-  const Plateaus shared = FindPlateaus(shifts, kLeastStep, 1);
-  noise.machine = {shared.variance, shared.freedom};
   for (const auto& [name, series] : cases) {
     const Plateaus plateaus = FindPlateaus(series.values, kLeastStep, 1);
     const double within = series.within / static_cast<double>(series.values.size());

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 
 #include "cost/estimator/coverage.h"
 #include "cost/regression/verdicts.h"
@@ -19,7 +18,7 @@ constexpr double Square(double x) { return x * x; }
 constexpr double kUsualOwnNoise = 0.01;
 constexpr double kLeastOwnNoise = 0.003;
 constexpr Variance kOfOneTime = {Square(0.1), 3};
-constexpr Variance kUsualMachineNoise = {Square(0.05), 2};
+constexpr Variance kUsualMachineNoise = {Square(0.025), 2};
 // History counts in full from this many runs.
 constexpr double kEnoughHistory = 3;
 
@@ -125,8 +124,8 @@ class RunComparer {
     }
     machine_ = in_rounds ? Pooled(noise_.machine, kUsualMachineNoise) : noise_.machine;
     const double expected = 2 * machine_.value;
-    const double of_median =
-        std::numbers::pi * (usual_within_ + usual_own_.value) / static_cast<double>(names_.size());
+    const double of_median = 2 * kMedianVariance * (usual_within_ + usual_own_.value) /
+                             static_cast<double>(names_.size());
     if (Square(shift) > Square(kMostSigmas) * (expected + of_median) || expected == 0) {
       if (std::abs(shift) > it_.threshold() / 2)
         Notice(shift, "that is more than this machine moves by itself");

@@ -15,7 +15,6 @@ inline constexpr size_t kFewestToShare = 5;
 // By case, of the logs of its times. One that failed has none.
 using RunLevels = std::map<std::string, Level>;
 
-// Where cases were timed in rounds, what slowed a whole round is taken out first.
 RunLevels LevelsOf(const std::vector<v1::CaseResult>& results);
 
 // The median over their common cases of `later` less `earlier`, or 0 if they share too few.

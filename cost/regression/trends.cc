@@ -70,10 +70,9 @@ void Trends::Write(const std::string& filter, double threshold, bool include_tim
     for (size_t plateau = 1; plateau < plateaus.medians.size(); ++plateau) {
       const size_t first = plateaus.bounds[plateau];
       const double step = plateaus.medians[plateau] - plateaus.medians[plateau - 1];
-      // A median has half as much variance again as a mean.
       const double reach =
-          kNinetyPercent *
-          std::sqrt(1.5 * plateaus.variance * (1 / length(plateau) + 1 / length(plateau - 1)));
+          kNinetyPercent * std::sqrt(kMedianVariance * plateaus.variance *
+                                     (1 / length(plateau) + 1 / length(plateau - 1)));
       v1::ChangePoint& point = *trend.add_change_points();
       point.set_run(series.runs[first]);
       point.set_label(history.runs(point.run()).label());

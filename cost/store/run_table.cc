@@ -33,6 +33,12 @@ void RequireSound(const v1::CaseResult& result) {
     BadInput("the times of '{}' must be positive numbers", result.name());
   if (result.times_us().empty() && result.error().empty())
     BadInput("'{}' needs a time or an error", result.name());
+  for (const auto* speeds : {&result.arithmetic_gflops(), &result.exchange_gb_per_s()}) {
+    const int wanted = result.arithmetic_gflops().empty() ? 0 : result.times_us_size();
+    if (speeds->size() != wanted || !std::ranges::all_of(*speeds, is_time))
+      BadInput("'{}' needs both speeds, as positive numbers, for each of its times or for none",
+               result.name());
+  }
   if (!result.rounds().empty() && result.rounds_size() != result.times_us_size())
     BadInput("'{}' needs a round for each of its times, or none", result.name());
 }
@@ -121,6 +127,9 @@ int RunTable::Insert(sqlite::Database& database, const v1::RecordRunRequest& req
         result.add_rounds(more.rounds(i));
       }
       result.add_times_us(more.times_us(i));
+      if (more.arithmetic_gflops().empty()) continue;
+      result.add_arithmetic_gflops(more.arithmetic_gflops(i));
+      result.add_exchange_gb_per_s(more.exchange_gb_per_s(i));
     }
     result.set_aggregated(std::max(result.aggregated(), more.aggregated()));
     result.set_variation(std::max(result.variation(), more.variation()));
@@ -160,7 +169,7 @@ std::vector<v1::BenchRun> RunTable::All() {
 }
 
 void RunTable::ForEachResult(const std::string& label,
-                             const std::function<void(const v1::CaseResult&)>& use) {
+                             const std::function<void(v1::CaseResult&)>& use) {
   const auto reader = connections_.Read();
   v1::CaseResult result;
   for (sqlite::Rows rows =

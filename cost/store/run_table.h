@@ -23,8 +23,7 @@ class RunTable {
   // Oldest first.
   std::vector<v1::BenchRun> All();
   // By name, and without ops or static cases. The result is valid only during the call.
-  void ForEachResult(const std::string& label,
-                     const std::function<void(const v1::CaseResult&)>& use);
+  void ForEachResult(const std::string& label, const std::function<void(v1::CaseResult&)>& use);
   // Adds its ops and its static case.
   void AddDetails(const std::string& label, v1::CaseResult& result);
 

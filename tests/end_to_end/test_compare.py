@@ -1,6 +1,7 @@
 """compare and history, on runs whose truth is known. benchmarks/nightly.py has real ones."""
 
 import json
+import random
 import subprocess
 from xml.etree import ElementTree
 
@@ -203,3 +204,16 @@ def test_op_by_op(costctl):
     reply = json.loads(costctl("compare", first["id"], second["id"], "--by-op", "--json").stdout)
     assert reply["changes"][0]["new_us"] == second["time_us"]
     assert any(name.endswith("/grad") for name in reply["added"])
+
+
+def test_the_machines_speed_is_taken_out_of_rounds(rpc, daemon):
+    rng = random.Random(1)
+    for label, usual_speed, work in (("quick", 1, 1), ("slowed", 0.7, 1), ("worse", 1, 1.2)):
+        speeds = [usual_speed * rng.uniform(0.7, 1) for _ in range(20)]
+        times = [work * 100 / speed**1.5 * rng.gauss(1, 0.01) for speed in speeds]
+        result = {"name": "a", "times_us": times, "rounds": range(20), "arithmetic_gflops": speeds}
+        result["exchange_gb_per_s"] = [rng.uniform(9, 11) for _ in speeds]
+        rpc("RecordRun", run={"label": label, "rounds": 20}, results=[result])
+    for new, ratio in (("slowed", 1), ("worse", 1.2)):
+        reply = json.loads(daemon.costctl("compare", "quick", new, "--json", status=None).stdout)
+        assert reply["changes"][0]["ratio"] == pytest.approx(ratio, 0.02)

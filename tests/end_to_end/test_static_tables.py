@@ -100,7 +100,7 @@ def test_tables_are_kept_apart_and_a_repeat_changes_nothing(get, table, costctl)
     ]
     costctl("static", "import", table, "--replace")
     tables = with_numbers(costctl.json("static", "list"))["tables"]
-    assert [(t["name"], t["row_count"]) for t in tables] == [("new'; DROP", 1), ("times", 1)]
+    assert [(t["name"], t["row_count"]) for t in tables][1:] == [("new'; DROP", 1), ("times", 1)]
     assert costctl.json("static", "list", "times")["ops"] == [
         {"op": "conv", "row_count": "1", "dtypes": ["f32"]}
     ]
@@ -122,7 +122,7 @@ def test_tables_are_kept_apart_and_a_repeat_changes_nothing(get, table, costctl)
 def test_a_bad_table_is_refused_whole(content, words, table, costctl):
     table.write_text(json.dumps(content))
     assert words in costctl.error("static", "import", table)
-    assert costctl.json("static", "list")["tables"] == []
+    assert [each["name"] for each in costctl.json("static", "list")["tables"]] == ["costd"]
 
 
 def test_a_table_survives_a_restart(table, tmp_path):
@@ -138,8 +138,13 @@ def test_paddles_own_table(test_data, costctl):
     reply = with_numbers(costctl.json("static", "import", path))
     assert (reply["imported"], reply["table"]["op_count"]) == (447, 148)
     assert not any("only as text" in notice for notice in reply["notices"])
-    rows = {r["name"]: r for r in costctl.json("static", "get", "conv2d", "--backward")["rows"]}
+    rows = {
+        r["name"]: r
+        for r in costctl.json("static", "get", "conv2d", "--backward", "--table", path.stem)["rows"]
+    }
     assert rows["conv2d_11"]["time_us"] == pytest.approx(169360.357)
     assert rows["conv2d_11"]["inputs"][1]["shape"] == ["2", "512", "129", "129"]
     assert "conv2d_10" not in rows
-    assert "one of: any, i32, i64" in costctl.error("static", "get", "floor_divide")
+    assert "one of: any, i32, i64" in costctl.error(
+        "static", "get", "floor_divide", "--table", path.stem
+    )

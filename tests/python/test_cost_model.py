@@ -58,12 +58,11 @@ def test_a_table_that_is_passed_in(table):
 @pytest.mark.filterwarnings("ignore:1 of 4 rows")
 @pytest.mark.usefixtures("_no_paddle")
 def test_the_stores_table(table, empty_store):
-    with pytest.raises(costd.NotFoundError, match=r"CostModel\(table=path\)"):
-        costd.CostModel().static_cost_data()
+    assert float(costd.CostModel().get_static_op_time("conv2d", forward=False)["op_time"]) > 0
     assert costd.import_static_table(table, device="V100").row_count == 4
     assert_answers(costd.CostModel())
     costd.import_static_table(table, name="other", device="A100")
-    assert [each.name for each in costd.list_static_tables()] == ["other", "times"]
+    assert [each.name for each in costd.list_static_tables()] == ["costd", "other", "times"]
     with pytest.raises(ValueError, match="stored_table=name"):
         costd.CostModel().static_cost_data()
     assert_answers(costd.CostModel(stored_table="other"))

@@ -57,7 +57,9 @@ class CaseResult(_message.Message):
     variation: float
     ops: _containers.RepeatedCompositeFieldContainer[OpTimes]
     static_case: StaticCase
-    def __init__(self, name: _Optional[str] = ..., times_us: _Optional[_Iterable[float]] = ..., rounds: _Optional[_Iterable[int]] = ..., error: _Optional[str] = ..., aggregated: _Optional[int] = ..., variation: _Optional[float] = ..., ops: _Optional[_Iterable[_Union[OpTimes, _Mapping]]] = ..., static_case: _Optional[_Union[StaticCase, _Mapping]] = ...) -> None: ...
+    arithmetic_gflops: _containers.RepeatedScalarFieldContainer[float]
+    exchange_gb_per_s: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, name: _Optional[str] = ..., times_us: _Optional[_Iterable[float]] = ..., rounds: _Optional[_Iterable[int]] = ..., error: _Optional[str] = ..., aggregated: _Optional[int] = ..., variation: _Optional[float] = ..., ops: _Optional[_Iterable[_Union[OpTimes, _Mapping]]] = ..., static_case: _Optional[_Union[StaticCase, _Mapping]] = ..., arithmetic_gflops: _Optional[_Iterable[float]] = ..., exchange_gb_per_s: _Optional[_Iterable[float]] = ...) -> None: ...
 class SampleRequest(_message.Message):
     workload: Workload
     budget_seconds: float
