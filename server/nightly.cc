@@ -157,21 +157,23 @@ v1::Comparison Compare(RunTable& table, const v1::CompareRequest& request,
   if (std::ranges::count(indices, older) == 0) indices.push_back(older);
   std::vector<std::vector<v1::CaseResult>> results;
   for (const size_t index : indices) results.push_back(ResultsOf(table, runs[index]));
-  if (OnLikeMachines(runs[older], runs[newer])) {
+  // Between unlike machines, what all cases share is the point of the comparison.
+  const bool alike = OnLikeMachines(runs[older], runs[newer]);
+  std::vector<regression::RunLevels> levels;
+  if (alike) {
     const regression::Steadier steadier(results);
     for (v1::CaseResult& result : std::views::join(results)) steadier.Apply(result);
+    levels = regression::LevelsByLikeRounds(results);
+  } else {
+    std::ranges::transform(results, std::back_inserter(levels), regression::LevelsOf);
   }
-  const std::vector<v1::CaseResult>& base =
-      results[std::ranges::find(indices, older) - indices.begin()];
-  const std::vector<v1::CaseResult>& next = results[others];
-  NoteIfUnfinished(runs[older], base, comparison);
-  NoteIfUnfinished(runs[newer], next, comparison);
-  std::vector<regression::RunLevels> levels;
-  for (size_t i = 0; i < others; ++i) levels.push_back(regression::LevelsOf(results[i]));
-  regression::Noise noise = regression::LearnNoise(levels);
-  // What all cases share is then the point of the comparison.
-  noise.machine_counts = OnLikeMachines(runs[older], runs[newer]);
-  regression::CompareRuns(base, next, noise, comparison);
+  regression::Noise noise = regression::LearnNoise(std::span(levels).first(others));
+  noise.machine_counts = alike;
+  const size_t base = std::ranges::find(indices, older) - indices.begin();
+  NoteIfUnfinished(runs[older], results[base], comparison);
+  NoteIfUnfinished(runs[newer], results[others], comparison);
+  regression::CompareRuns({results[base], levels[base]}, {results[others], levels[others]}, noise,
+                          comparison);
   if (comparison.changes().empty())
     comparison.add_notices("the two runs have no timed case in common");
   for (v1::Change& change : *comparison.mutable_changes()) {

@@ -11,7 +11,7 @@ Variance Pooled(Variance a, Variance b) {
   return {freedom > 0 ? (a.value * a.freedom + b.value * b.freedom) / freedom : 0, freedom};
 }
 
-Noise LearnNoise(const std::vector<RunLevels>& runs) {
+Noise LearnNoise(std::span<const RunLevels> runs) {
   // A smaller step counts as noise, even if it lasts.
   constexpr double kLeastStep = 0.03;
   struct Series {

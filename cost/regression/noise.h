@@ -1,8 +1,8 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <string>
-#include <vector>
 
 #include "cost/regression/run_levels.h"
 
@@ -28,6 +28,6 @@ struct Noise {
 };
 
 // From runs in order.
-Noise LearnNoise(const std::vector<RunLevels>& runs);
+Noise LearnNoise(std::span<const RunLevels> runs);
 
 }  // namespace costd::regression

@@ -32,9 +32,8 @@ v1::Interval IntervalOf(const Level& level, double variance) {
 
 class RunComparer {
  public:
-  RunComparer(const std::vector<v1::CaseResult>& base, const std::vector<v1::CaseResult>& next,
-              const Noise& noise, v1::Comparison& comparison)
-      : base_(LevelsOf(base)), next_(LevelsOf(next)), noise_(noise), it_(comparison) {
+  RunComparer(const Run& base, const Run& next, const Noise& noise, v1::Comparison& comparison)
+      : base_(base.levels), next_(next.levels), noise_(noise), it_(comparison) {
     for (const auto& [name, level] : next_) {
       if (base_.contains(name)) names_.push_back(name);
     }
@@ -58,7 +57,11 @@ class RunComparer {
       const Variance first = Within(before, known);
       const Variance second = Within(after, known);
       differences.push_back({after.center - before.center - shift,
-                             {first, second, {2 * own.value, own.freedom}, of_shift}});
+                             {first,
+                              second,
+                              {2 * own.value, own.freedom},
+                              // History was read with the shift taken out, and so holds its error.
+                              known && shift != 0 ? Variance{} : of_shift}});
       v1::Change& change = *it_.add_changes();
       change.set_name(name);
       *change.mutable_base_us() =
@@ -142,8 +145,8 @@ class RunComparer {
         fmt::format("all cases moved by {:+.1f}% together; {}", 100 * std::expm1(shift), meaning));
   }
 
-  RunLevels base_;
-  RunLevels next_;
+  const RunLevels& base_;
+  const RunLevels& next_;
   const Noise& noise_;
   v1::Comparison& it_;
   std::vector<std::string> names_;
@@ -190,10 +193,9 @@ std::map<std::string, double> SharesOf(const v1::CaseResult& result) {
 
 }  // namespace
 
-void CompareRuns(const std::vector<v1::CaseResult>& base, const std::vector<v1::CaseResult>& next,
-                 const Noise& noise, v1::Comparison& comparison) {
+void CompareRuns(const Run& base, const Run& next, const Noise& noise, v1::Comparison& comparison) {
   RunComparer(base, next, noise, comparison).Compare();
-  ListUnpaired(base, next, comparison);
+  ListUnpaired(base.results, next.results, comparison);
   const auto is_slower = [](const v1::Change& change) {
     return change.verdict() == v1::VERDICT_SLOWER;
   };

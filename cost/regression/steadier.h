@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "costd/v1/bench.pb.h"
+#include "cost/regression/run_levels.h"
 
 namespace costd::regression {
 
@@ -27,5 +27,10 @@ class Steadier {
 
   std::map<std::string, Response> responses_;
 };
+
+// The levels of runs that a Steadier has been applied to. A CPU flips between states, in which
+// times follow no one line and scatter unequally. So each round is held against the rounds that met
+// the most alike speeds, and counts by how well those agree.
+std::vector<RunLevels> LevelsByLikeRounds(const std::vector<std::vector<v1::CaseResult>>& runs);
 
 }  // namespace costd::regression
