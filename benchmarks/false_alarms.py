@@ -93,7 +93,7 @@ def findings(store: Path, base: int, new: int) -> tuple[dict[str, set[str]], Any
 
 
 def judge(folder: Path, nights: int, comparisons: int) -> None:
-    """Each night is compared with the one before, and then with earlier ones, until it is enough."""
+    """Each night is compared with the one before, and then with earlier ones."""
 
     def all_findings(kind: str) -> list[tuple[dict[str, set[str]], Any]]:
         stores = {n: folder / f"{kind}_{n}.db" for n in range(nights)}

@@ -40,7 +40,7 @@ def bisect(folder: Path) -> None:
 
 
 def year(folder: Path) -> None:
-    """2,000 cases with 3% of noise, on a machine with 2%. One in 20 steps up by 15% on some night."""
+    """2,000 cases with 3% of noise, on a machine with 2%. One in 20 steps up by 15%."""
     rng = random.Random(1)
     steps = {f"BM_Case/{case}": rng.randrange(10, 355) for case in range(0, 2000, 20)}
     store = Path(tempfile.mkdtemp(dir=folder), "year.db")
@@ -69,9 +69,7 @@ def year(folder: Path) -> None:
     print(
         f"Of {len(steps)} steps, {right} were found within a night; {len(points) - right} others."
     )
-    print(
-        f"The store has {store.stat().st_size / 1e6:.0f} MB, the page {page.stat().st_size / 1e6:.1f}."
-    )
+    print(f"The page has {page.stat().st_size / 1e6:.1f} MB.")
 
 
 def main() -> None:

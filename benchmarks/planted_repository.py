@@ -24,7 +24,7 @@ def git(folder: Path, *words: str) -> str:
 def plant(
     folder: Path, text: str, steps: int, commits: int, slow_from: int, broken: Collection[int]
 ) -> list[str]:
-    """`text` is the file `bench`, and does a tenth more steps from that commit on. Gives the hashes."""
+    """`text` is the file `bench`, with a tenth more steps from `slow_from` on. Gives the hashes."""
     folder.mkdir(parents=True)
     git(folder, "init", "--quiet")
     for number in range(commits):

@@ -31,11 +31,12 @@ const causes = (each) => section(`Where ${each.name} lost its time`, table(each.
   ["share of the slowdown", (op) => op.share, percent],
 ]));
 const listed = (title, names) => names.length > 0 && section(title, table(names, [["name", (name) => name]], { first: 10 }));
-const side = (run) => [run.commit.slice(0, 10), run.machine].filter(Boolean).join(" on ");
+const side = (run) =>
+  [run.commit.slice(0, 10), run === reply.new && run.machine === reply.base.machine ? "" : run.machine].filter(Boolean).join(" on ");
 
 const failing = reply.failures.filter((failure) => failure.is_new).length;
 const [total] = reply.changes;
-heading(`${reply.new.label} against ${reply.base.label}`, `${side(reply.new)}, against ${side(reply.base)}`);
+heading(`${reply.new.label} against ${reply.base.label}`, [side(reply.new), side(reply.base)].filter(Boolean).join(" against "));
 show(byOp && total
   ? cards(["Base", time(total.base_us.value), range(total.base_us)], ["New", time(total.new_us.value), range(total.new_us)],
     ["Change", change(total.ratio), `${change(total.ratio_low)} to ${change(total.ratio_high)}`, word(total.verdict)])

@@ -34,7 +34,10 @@ function heading(title, about) {
   show(html("h1", {}, title), html("p", { class: "faint" }, about));
 }
 const section = (title, ...parts) => html("section", {}, html("h2", {}, title), ...parts);
-const notices = (lines = reply.notices) => lines.map((line) => html("p", { class: "notice" }, line));
+function notices(lines = reply.notices) {
+  const all = lines.map((line) => html("p", { class: "notice" }, line));
+  return all.length <= 3 ? all : [html("details", {}, html("summary", { class: "faint" }, `${all.length} notices`), all)];
+}
 const legend = (colors) =>
   html("p", {}, Object.entries(colors).map(([name, color]) =>
     html("span", { class: "key" }, html("i", { style: `background:${paint(color)}` }), name)));

@@ -3,19 +3,25 @@ const timeOf = (op) => op.time_us.value;
 const allTime = sum(ops.map(timeOf));
 const BOUNDS = { compute: "blue", memory: "orange", overhead: "grey" };
 
-// By two levels of a node's path. A fused op's time is divided among its nodes.
-function byModule() {
+// A number belongs to the name before it, as in "layer1.0.conv2".
+function pathOf(node) {
+  const name = node.replace(/\/(grad|update)$/, "");
+  if (Object.hasOwn(beside, name)) return beside[name].split("/");
+  return name.replace(/\.(weight|bias)$/, "").split(/\/|\.(?!\d)/).filter(Boolean).slice(0, -1);
+}
+
+// By the first level of a node's path, or by two if that tells few apart. A fused op's time is divided
+// among its nodes.
+function byModule(depth = 1) {
   const modules = new Map();
   for (const op of ops) {
     const nodes = op.nodes.length > 0 ? op.nodes : [op.name];
     nodes.forEach((node, index) => {
-      const name = node.replace(/\/(grad|update)$/, "");
-      const path = Object.hasOwn(beside, name) ? beside[name].split("/") : name.split(/[/.]/).filter(Boolean).slice(0, -1);
-      const module = path.slice(0, 2).join("/") || "(top level)";
+      const module = pathOf(node).slice(0, depth).join("/") || "(top level)";
       modules.set(module, (modules.get(module) ?? 0) + timeOf(op) * (op.node_shares[index] ?? 1 / nodes.length));
     });
   }
-  return modules;
+  return modules.size < 6 && depth < 2 ? byModule(depth + 1) : modules;
 }
 
 function byType() {
@@ -31,11 +37,11 @@ function shares(title, totals) {
     ["time", (row) => row[1], time],
     ["share", (row) => row[1] / allTime, percent],
     ["", (row) => row[1] / largest, (share) => bar([share, "blue"])],
-  ], { sortBy: 1, first: 12 }));
+  ], { sortBy: 1, first: 8 }));
 }
 
 function roofline() {
-  const points = ops.filter((op) => op.flops > 0 && op.bytes > 0)
+  const points = ops.filter((op) => op.flops > 0 && op.bytes > 0 && timeOf(op) > 1e-5 * allTime)
     .map((op) => ({ op, intensity: op.flops / op.bytes, gflops: op.flops / timeOf(op) / 1e3 }));
   if (points.length === 0) return null;
   const dearest = points.reduce((a, b) => (timeOf(a.op) > timeOf(b.op) ? a : b)).op;
@@ -57,7 +63,7 @@ function roofline() {
       cx: x(intensity), cy: y(gflops), r: 2.5 + 14 * Math.sqrt(timeOf(op) / allTime),
       fill: paint(BOUNDS[word(op.bottleneck)] ?? "grey"), "fill-opacity": 0.55,
     }, hint(`${op.name}: ${time(timeOf(op))}`))),
-  ]), legend(BOUNDS), html("small", {}, "A circle's area is its op's time.",
+  ]), legend(BOUNDS), html("small", {}, "A larger circle takes more time.",
     roofs.length > 0 && " The roof is the device's peak, from memory (solid) and from its first cache (dashed)."));
 }
 
@@ -95,6 +101,6 @@ if (ops.length > 0) {
       ["FLOP/s", (op) => (op.flops / timeOf(op)) * 1e6, count],
       ["roofline", (op) => op.roofline_share, (share) => (share > 0 ? percent(share) : "-")],
       ["bound by", (op) => word(op.bottleneck).replace("unspecified", "-")],
-      ["source", (op) => word(op.source)],
+      ...(word(reply.source) === "measured" ? [] : [["source", (op) => word(op.source)]]),
     ], { sortBy: 3 })));
 }

@@ -27,7 +27,7 @@ show(cards(
   [`Step, ${word(best.source)}`, time(stepOf(best)), `90% interval ${range(best.time_us)}`],
   [unit, count(rateOf(best))], ["MFU", percent(best.mfu)],
   ["Memory", size(best.peak_bytes), best.fits ? `of ${size(cluster.memory_bytes)}` : "it does not fit", best.fits ? "" : "slower"]),
-notices(best.fits ? reply.notices : [best.why_not, ...reply.notices]),
+notices(best.fits ? [] : [best.why_not]), notices(),
 html("div", { class: "columns" }, tradeOff(), section("Memory of the first plan", table(Object.entries(best.memory), [
   ["part", ([key]) => key.replace("_bytes", "")],
   ["size", ([, bytes]) => Number(bytes), size],

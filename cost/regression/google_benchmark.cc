@@ -55,7 +55,7 @@ v1::BenchRun RunIn(const Json& context) {
       machine += fmt::format(", L{:g} {} {:g} KiB", number(cache, "level"),
                              Lowercase(Trim(TextIn(cache, "type"))), number(cache, "size") / 1024);
   }
-  run.set_machine(machine);
+  run.set_machine(machine == "0 CPUs" ? "an unknown machine" : machine);
   if (!FlagIn(context, "cpu_scaling_enabled")) run.set_mhz(number(context, "mhz_per_cpu"));
   // Older versions write "2019-01-02 03:04:05" or "2019/01/02-03:04:05".
   std::string date(Trim(TextIn(context, "date")));

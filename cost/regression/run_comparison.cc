@@ -228,7 +228,8 @@ void AddCauses(const v1::CaseResult& base, const v1::CaseResult& next, v1::Chang
   for (size_t i = 0;
        i < std::min(causes.size(), kMostCauses) && (i == 0 || causes[i].share() >= kLeastShare);
        ++i)
-    *change.add_causes() = causes[i];
+    // The two are measured apart, and one op may seem to have gained more than the whole.
+    (*change.add_causes() = causes[i]).set_share(std::min(causes[i].share(), 1.0));
 }
 
 }  // namespace costd::regression

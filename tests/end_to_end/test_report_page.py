@@ -21,7 +21,8 @@ pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH")
 HELPERS = """
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const part = (title) => all("section").find((each) => each.firstChild.textContent === title);
-const column = (title, index) => all("tbody tr", part(title)).map((row) => row.children[index].textContent);
+const column = (title, index) =>
+    all("tbody tr", part(title)).map((row) => row.children[index].textContent);
 const click = (title, head) => all("th", part(title)).find((th) => th.textContent === head).click();
 """
 
@@ -32,7 +33,8 @@ def seen_in(page, script):
     assert not re.search(r"https?:|<(link|img|iframe)|\bsrc=[\"']", text)
     first = "<script>const errors = []; onerror = (message) => errors.push(message);</script>"
     last = f"""<script>{{ {HELPERS} const value = (() => {{ {script} }})();
-        const flaws = all("img, main script").length + /NaN|undefined|Infinity/.test(all("main")[0].innerHTML);
+        const flaws = all("img, main script").length
+            + /NaN|undefined|Infinity/.test(all("main")[0].innerHTML);
         const result = JSON.stringify([errors, flaws, document.title, value]);
         document.body.textContent = "seen:" + encodeURIComponent(result); }}</script>"""
     probe = page.with_name("probe.html")
@@ -73,7 +75,8 @@ def test_a_measurement(costctl, page, tmp_path):
         page,
         """const byTime = column("Ops", 0); click("Ops", "op");
         return [all("h1")[0].textContent, byTime, column("Ops", 0), column("Time by module", 0),
-            all("circle", part("Roofline")).length, all("rect", part("Memory over one run")).length];""",
+            all("circle", part("Roofline")).length,
+            all("rect", part("Memory over one run")).length];""",
     )
     names = [op["name"] for op in sorted(report["ops"], key=lambda op: -op["time_us"]["value"])]
     assert (title, by_time, by_name) == (HOSTILE, names, sorted(names))
@@ -93,7 +96,8 @@ def test_a_comparison_and_a_history(costctl, nights, page):
         page,
         """const first = all("h2")[0].textContent, filter = all("input", part("Trends"))[0];
         filter.value = "CASE 29"; filter.oninput(); all("tbody tr", part("Trends"))[0].click();
-        return [first, column("Change points", 1), column("Trends", 0), all("circle", part("case 29")).length];""",
+        return [first, column("Change points", 1), column("Trends", 0),
+            all("circle", part("case 29")).length];""",
     ) == [HOSTILE, ["n7"], ["case 29"], 12]
 
 
@@ -109,7 +113,7 @@ def test_saved_replies(costctl, page, tmp_path):
     saved = tmp_path / "estimate.json"
     saved.write_text(costctl("estimate", "resnet50", "--train", "--device", "l4", "--json").stdout)
     costctl("report", "--from", saved, "--output", page)
-    assert "layer1/0" in seen_in(
+    assert "layer1.0" in seen_in(
         page, 'all("button")[0].click(); return column("Time by module", 0)'
     )
     assert "is not what plan" in costctl.error("report", "--from", where[1], "--output", page)

@@ -1,4 +1,4 @@
-"""The example in examples/slurm, and `bench --slurm`, through a Slurm of one node that the test starts."""
+"""The example in examples/slurm, and `bench --slurm`, through a Slurm that the test starts."""
 
 import getpass
 import os
