@@ -29,6 +29,7 @@ WRITES = {
     *("UploadWeights", "Measure", "Run", "Session", "Convert", "Calibrate", "FileResults"),
     *("SubmitMeasurement", "CancelOperation", "RegisterProgram", "UnregisterProgram"),
     *("ImportRecords", "ImportStaticTable", "BackUpStore", "CheckStore", "PruneStore"),
+    *("Sample", "RecordRun"),
 }
 
 

@@ -71,7 +71,7 @@ def test_lists_and_rows_without_tensors(get):
 
 def test_a_backward_time_says_that_it_includes_the_forward_pass(get, costctl):
     assert get("conv", "--backward")[0]["time_us"] == 4000
-    assert "time_us" not in get("conv2d", "--backward")[0]
+    assert "time_us" not in get("conv2d", "--backward", "--table", "times")[0]
     assert "includes the forward pass" in costctl("static", "get", "conv", "--backward").stdout
     assert (
         "includes the forward pass"
@@ -83,7 +83,7 @@ def test_a_backward_time_says_that_it_includes_the_forward_pass(get, costctl):
 def test_no_match_says_what_there_is(costctl):
     assert "one of: any, i32, i64" in costctl.error("static", "get", "join")
     assert "is in int" in costctl.error("static", "get", "join", "--dtype", "int")
-    assert "there is conv, conv2d" in costctl.error("static", "get", "con")
+    assert "there is concat, conv, conv2d" in costctl.error("static", "get", "con")
     assert "no static row" in costctl.error("static", "get", "%' OR 1=1 --")
     assert "no static table 'other'" in costctl.error("static", "get", "conv", "--table", "other")
 

@@ -121,7 +121,10 @@ def test_results_have_every_field_of_their_messages():
     records = [each for each in vars(costd.results).values() if dataclasses.is_dataclass(each)]
     for record in records:
         if record.__module__ == "costd.results":
-            fields = set(getattr(api, record.__name__).DESCRIPTOR.fields_by_name)
+            name = record.__name__.replace("PlanRanking", "PlanResponse")
+            fields = set(getattr(api, name).DESCRIPTOR.fields_by_name)
+            # One is only for requests, and the other goes to a file.
+            fields -= {"Cluster": {"file"}, "PlanResponse": {"trace"}}.get(name, set())
             assert {field.name for field in dataclasses.fields(record)} == fields, record
 
 
