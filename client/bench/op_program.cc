@@ -25,11 +25,13 @@ Operand ReadOperand(std::string_view text, size_t index, const std::string& dtyp
   if (text == "-") return {};
   Operand operand{.name = index < 3 ? std::string(1, "xyz"[index]) : fmt::format("x{}", index),
                   .dtype = dtype};
-  if (const size_t equals = text.find('='); equals == 0) {
+  const size_t equals = text.find('=');
+  if (equals == 0) {
     operand.number = ParseNumber(text.substr(1));
     if (!operand.number) BadInput("'{}' is not a number, as in =2", text);
     return operand;
-  } else if (equals != std::string_view::npos) {
+  }
+  if (equals != std::string_view::npos) {
     operand.name = Trim(text.substr(0, equals));
     text.remove_prefix(equals + 1);
   }

@@ -120,7 +120,7 @@ std::string SmallestClusterThatFits(Problem problem, Sharder& sharder, const Net
   for (int64_t nodes = 2 * given_nodes; nodes <= kMostGrowth * given_nodes &&
                                         nodes * problem.cluster.devices_per_node <= kMostDevices;
        nodes *= 2) {
-    const std::string fix = fix_with(nodes);
+    std::string fix = fix_with(nodes);
     if (fix.empty()) continue;
     const int64_t step = CeilDiv(nodes / 2, kStepsBetween);
     for (int64_t fewer = nodes / 2 + step; fewer < nodes; fewer += step) {
