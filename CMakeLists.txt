@@ -26,6 +26,7 @@ add_subdirectory(profiler)
 add_subdirectory(cost)
 add_subdirectory(server)
 add_subdirectory(client)
+add_subdirectory(package)
 
 if(COSTD_BUILD_TESTS)
   enable_testing()

@@ -18,7 +18,7 @@
 #include <thread>
 
 #include "base/json.h"
-#include "cost/estimator/coverage.h"
+#include "base/quantiles.h"
 #include "costd/v1/service.grpc.pb.h"
 
 namespace costd {

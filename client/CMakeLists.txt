@@ -4,13 +4,13 @@ costd_library(costd_client
   PRIVATE costd_ir costd_json costd_onnx_split)
 
 costd_library(costd_costctl_text
-  SOURCES costctl/conversion_text.cc costctl/inspection_text.cc costctl/json_text.cc
+  SOURCES costctl/conversion_text.cc costctl/inspection_text.cc
           costctl/estimate_text.cc costctl/listings.cc costctl/quote_text.cc
           costctl/plan_text.cc costctl/service_text.cc
           costctl/progress_line.cc costctl/report_text.cc costctl/static_text.cc costctl/table.cc
           costctl/comparison_text.cc costctl/nightly_text.cc
   PUBLIC costd_base costd_messages
-  PRIVATE costd_regression pugixml::pugixml)
+  PRIVATE costd_regression costd_report pugixml::pugixml)
 
 costd_library(costd_bench
   SOURCES bench/bisection.cc bench/checkouts.cc bench/op_program.cc bench/runner.cc
@@ -21,7 +21,7 @@ costd_embed(costd_bench data/suites/smoke.json kSmokeSuite)
 costd_embed(costd_bench data/suites/ops.json kOpsSuite)
 costd_embed(costd_bench data/suites/models.json kModelsSuite)
 
-costd_library(costd_report SOURCES report/page.cc PUBLIC costd_messages PRIVATE costd_costctl_text costd_json)
+costd_library(costd_report SOURCES report/json_text.cc report/page.cc PUBLIC costd_messages PRIVATE costd_json)
 costd_embed(costd_report client/report/page.css kPageStyle)
 foreach(script Charts Comparison Elements History Measurement Plan)
   string(TOLOWER ${script} file)
@@ -35,5 +35,5 @@ costd_executable(costctl
           costctl/local_results.cc costctl/server_choice.cc costctl/service_commands.cc
           costctl/service_syntax.cc costctl/plan_commands.cc costctl/plan_syntax.cc
           costctl/bench_commands.cc costctl/nightly_commands.cc costctl/nightly_syntax.cc
-          costctl/outpost.cc
+          costctl/outpost.cc costctl/completion.cc
   LINK costd_bench costd_client costd_costctl_text costd_report costd_server_flags)

@@ -31,6 +31,13 @@ foreach(part cupti_include cupti_library cudnn_include cudnn_library cudnn_front
   endif()
 endforeach()
 
+set(costd_cuda_library_folders ${CUDAToolkit_LIBRARY_DIR})
+foreach(library ${cupti_library} ${cudnn_library})
+  cmake_path(GET library PARENT_PATH folder)
+  list(APPEND costd_cuda_library_folders ${folder})
+endforeach()
+list(REMOVE_DUPLICATES costd_cuda_library_folders)
+
 set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
 set(CMAKE_CUDA_HOST_COMPILER ${CMAKE_CXX_COMPILER})
 set(CMAKE_CUDA_STANDARD 20)

@@ -34,6 +34,8 @@ function(costd_executable name)
   target_link_libraries(${name} PRIVATE ${arg_LINK})
   # The loader looks each symbol up in a hundred libraries, in this order, and most are in these.
   target_link_options(${name} PRIVATE LINKER:--as-needed -lstdc++ -lc)
+  # So that LD_LIBRARY_PATH, as a conda environment sets it, cannot put older libraries first.
+  target_link_options(${name} PRIVATE LINKER:--disable-new-dtags)
   costd_configure_target(${name})
   costd_compile_in_batches(${name})
 endfunction()

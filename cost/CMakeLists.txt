@@ -43,7 +43,6 @@ costd_library(costd_program_cost
   SOURCES estimator/launch_calls.cc estimator/lowering.cc estimator/program_cost.cc
   PUBLIC costd_cost costd_cuda_plans costd_estimator costd_record_messages
   PRIVATE costd_passes)
-costd_executable(fit_priors SOURCES estimator/fit_priors.cc LINK costd_estimator)
 
 costd_library(costd_planner
   SOURCES parallel/cluster.cc parallel/frameworks.cc parallel/kernel_prices.cc parallel/launches.cc
@@ -53,9 +52,6 @@ costd_library(costd_planner
   PUBLIC costd_estimator costd_sharding
   PRIVATE costd_cost costd_json costd_record_messages)
 costd_embed(costd_planner data/frameworks.json kFrameworks)
-costd_executable(fit_frameworks
-  SOURCES parallel/fit_frameworks.cc
-  LINK costd_cpu costd_import costd_json costd_planner Eigen3::Eigen)
 
 costd_library(costd_regression
   SOURCES regression/change_points.cc regression/google_benchmark.cc regression/levels.cc
@@ -63,4 +59,9 @@ costd_library(costd_regression
           regression/run_levels.cc regression/steadier.cc regression/trends.cc
           regression/verdicts.cc
   PUBLIC costd_json costd_messages
-  PRIVATE costd_estimator Eigen3::Eigen)
+  PRIVATE Eigen3::Eigen)
+
+costd_executable(fit_priors SOURCES tools/fit_priors.cc LINK costd_estimator)
+costd_executable(fit_frameworks
+  SOURCES tools/fit_frameworks.cc
+  LINK costd_cpu costd_import costd_json costd_planner Eigen3::Eigen)

@@ -6,6 +6,7 @@
 #include <limits>
 #include <numeric>
 #include <vector>
+#include "base/quantiles.h"
 
 namespace costd {
 namespace {
@@ -39,11 +40,7 @@ double MiddleMean(std::span<const float> samples) {
   return std::accumulate(middle.begin(), middle.end(), 0.0) / static_cast<double>(middle.size());
 }
 
-double Median(std::span<const float> samples) {
-  std::vector<float> sorted(samples.begin(), samples.end());
-  std::ranges::sort(sorted);
-  return (double{sorted[(sorted.size() - 1) / 2]} + sorted[sorted.size() / 2]) / 2;
-}
+double Median(std::span<const float> samples) { return MedianOf({samples.begin(), samples.end()}); }
 
 double SampledHalfWidth(std::span<const float> samples) {
   const size_t blocks = std::min(samples.size(), kMostBlocks);

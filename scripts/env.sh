@@ -83,7 +83,8 @@ build_preset() {
   shift 2
   mkdir -p "$folder"
   use_cuda_if_installed
-  local setting="$toolchain $root ${CUDNN_FRONTEND_ROOT:-}"
+  local setting
+  setting="$toolchain $root ${CUDNN_FRONTEND_ROOT:-} $(digest "$root/CMakePresets.json")"
   (
     flock 9
     cd "$root" || exit

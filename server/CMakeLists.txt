@@ -1,12 +1,15 @@
 costd_library(costd_server
-  SOURCES channel.cc compilation.cc conversion_checks.cc convert_job.cc coordinator.cc
-          inspect.cc job.cc op_queries.cc options.cc server.cc session_relay.cc
-          session_worker.cc shared_buffers.cc survey.cc worker.cc worker_process.cc workload.cc
-          calibration.cc catalogue.cc estimate.cc excerpt.cc forecaster.cc ranking.cc
-          record_transfer.cc doctor.cc gpus.cc worker_device.cc
-          call_stats.cc catalogues.cc filing.cc log.cc op_estimates.cc operations.cc programs.cc
-          quotes.cc turns.cc heap.cc clusters.cc planning.cc nightly.cc
+  SOURCES call_stats.cc gpus.cc heap.cc log.cc options.cc programs.cc server.cc workload.cc
+          jobs/calibration.cc jobs/coordinator.cc jobs/doctor.cc jobs/filing.cc jobs/operations.cc
+          jobs/session_relay.cc jobs/turns.cc jobs/worker_process.cc
+          queries/catalogue.cc queries/catalogues.cc queries/clusters.cc queries/estimate.cc
+          queries/forecaster.cc queries/inspect.cc queries/nightly.cc queries/op_estimates.cc
+          queries/op_queries.cc queries/planning.cc queries/quotes.cc queries/ranking.cc
+          queries/record_transfer.cc
           rpc/access.cc rpc/gate.cc rpc/query_calls.cc rpc/service.cc rpc/thread_pool.cc
+          worker/channel.cc worker/compilation.cc worker/conversion_checks.cc worker/convert_job.cc
+          worker/excerpt.cc worker/job.cc worker/session_worker.cc worker/shared_buffers.cc
+          worker/survey.cc worker/worker.cc worker/worker_device.cc
   PUBLIC costd_api
   PRIVATE costd_convert costd_cost costd_cpu costd_cuda_plans costd_import costd_json costd_onnx_split
           costd_passes costd_store costd_engine_profiles costd_planner costd_program_cost costd_worker_messages spdlog::spdlog)

@@ -8,7 +8,7 @@
 #include "cost/records/sheet.h"
 #include "kernels/cpu/host.h"
 #include "kernels/cuda/cuda_backend.h"
-#include "server/worker_process.h"
+#include "server/jobs/worker_process.h"
 
 namespace costd {
 

@@ -7,7 +7,7 @@ costd_library(costd_test_support
 costd_executable(unit_tests
   SOURCES main.cc
           base/csv_test.cc base/lru_cache_test.cc base/text_test.cc
-          client/client_test.cc client/json_text_test.cc
+          client/client_test.cc client/json_text_test.cc client/report_text_test.cc
           cost/conditions_test.cc cost/estimator_test.cc cost/geometry_test.cc
           cost/neighbours_test.cc cost/signature_test.cc cost/store_test.cc
           kernels/elementwise_test.cc kernels/gpu_plans_test.cc kernels/rows_test.cc

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "server/worker.h"
+#include "server/worker/worker.h"
 
 int main(int argc, char** argv) {
   if (const std::optional<int> status = costd::RunWorkerIfAsked(argc, argv)) return *status;

@@ -4,9 +4,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "client/costctl/json_text.h"
 #include "client/costctl/progress_line.h"
 #include "client/costctl/report_text.h"
+#include "client/report/json_text.h"
 
 namespace costd {
 

@@ -8,13 +8,13 @@
 #include "client/costctl/command_steps.h"
 #include "client/costctl/conversion_text.h"
 #include "client/costctl/inspection_text.h"
-#include "client/costctl/json_text.h"
 #include "client/costctl/listings.h"
 #include "client/costctl/progress_line.h"
 #include "client/costctl/report_text.h"
 #include "client/costctl/static_text.h"
 #include "client/costctl/table.h"
 #include "client/cpp/npy.h"
+#include "client/report/json_text.h"
 #include "cost/static_file.h"
 
 namespace costd {

@@ -1,5 +1,7 @@
 #include "client/costctl/comparison_text.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>

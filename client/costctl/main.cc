@@ -3,11 +3,12 @@
 #include <iostream>
 
 #include "base/text.h"
+#include "client/costctl/completion.h"
 #include "client/costctl/local_results.h"
 #include "client/costctl/server_choice.h"
 #include "client/costctl/session.h"
 #include "client/costctl/syntax.h"
-#include "server/worker.h"
+#include "server/worker/worker.h"
 
 namespace costd {
 namespace {
@@ -22,6 +23,12 @@ int RunCommandLine(int argc, char** argv) {
   app.add_flag("--json", flags.json, "Print the reply as JSON");
   ServerChoice server(app);
   const Syntax syntax(app, flags);
+  // For the scripts in package/completions.
+  if (argc > 1 && argv[1] == std::string_view("--complete")) {
+    const std::vector<std::string> words(argv + 2, argv + argc);
+    for (const std::string& choice : Completions(app, words)) std::cout << choice << '\n';
+    return 0;
+  }
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {

@@ -1,9 +1,12 @@
 #include "client/costctl/nightly_text.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
 
+#include "base/quantiles.h"
 #include "base/text.h"
 #include "client/costctl/listings.h"
 #include "client/costctl/table.h"
@@ -29,8 +32,8 @@ std::string Sparkline(const v1::Trend& trend) {
   const int bars = std::min(times.size(), kMostBars);
   std::vector<double> heights;
   for (int bar = 0; bar < bars; ++bar)
-    heights.push_back(regression::MedianOf({times.begin() + bar * times.size() / bars,
-                                            times.begin() + (bar + 1) * times.size() / bars}));
+    heights.push_back(MedianOf({times.begin() + bar * times.size() / bars,
+                                times.begin() + (bar + 1) * times.size() / bars}));
   const auto [low, high] = std::ranges::minmax(heights);
   std::string line;
   // Noise of a few percent must not fill the height.

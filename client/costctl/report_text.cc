@@ -40,6 +40,12 @@ std::string Rate(double amount, double microseconds) {
   return amount == 0 ? "-" : fmt::format("{:.{}f}", rate, rate < 1 ? 2 : 1);
 }
 
+// On a busy machine, one stall makes a small op's interval wider than any number would say.
+std::string HalfWidthText(const v1::Interval& time_us) {
+  const double percent = 50 * (time_us.high() - time_us.low()) / time_us.value();
+  return percent > 999 ? ">999%" : fmt::format("{:.0f}%", percent);
+}
+
 std::vector<Table::Column> WithCostColumns(std::vector<Table::Column> columns) {
   for (const char* title : {"time", "+/-", "share", "GFLOP/s", "GB/s"})
     columns.push_back(Right(title));
@@ -49,11 +55,9 @@ std::vector<Table::Column> WithCostColumns(std::vector<Table::Column> columns) {
 std::vector<std::string> WithCosts(std::vector<std::string> cells, const Group& group,
                                    double all_us) {
   const double time = group.time_us.value();
-  cells.insert(cells.end(),
-               {FormatMicroseconds(time),
-                fmt::format("{:.0f}%", 50 * (group.time_us.high() - group.time_us.low()) / time),
-                fmt::format("{:.1f}%", 100 * time / all_us), Rate(group.flops, time),
-                Rate(group.bytes, time)});
+  cells.insert(cells.end(), {FormatMicroseconds(time), HalfWidthText(group.time_us),
+                             fmt::format("{:.1f}%", 100 * time / all_us), Rate(group.flops, time),
+                             Rate(group.bytes, time)});
   return cells;
 }
 

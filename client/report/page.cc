@@ -4,11 +4,11 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "client/costctl/json_text.h"
 #include "client/report/charts.js.h"
 #include "client/report/comparison.js.h"
 #include "client/report/elements.js.h"
 #include "client/report/history.js.h"
+#include "client/report/json_text.h"
 #include "client/report/measurement.js.h"
 #include "client/report/page.css.h"
 #include "client/report/plan.js.h"

@@ -2,16 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include "base/quantiles.h"
 
 namespace costd {
-
-double Quantile(std::vector<double> values, double share) {
-  const double rank = std::ceil(share * static_cast<double>(values.size())) - 1;
-  const auto at =
-      values.begin() + std::clamp<int64_t>(std::llround(rank), 0, std::ssize(values) - 1);
-  std::ranges::nth_element(values, at);
-  return *at;
-}
 
 double ScaleToCover(std::vector<double> ratios, double usual) {
   // The usual scale counts as this many errors.

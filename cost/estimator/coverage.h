@@ -4,12 +4,6 @@
 
 namespace costd {
 
-// A normal error lies within this many sigmas 9 times in 10.
-inline constexpr double kNinetyPercent = 1.645;
-
-// The value that this share of them does not pass. They must not be empty.
-double Quantile(std::vector<double> values, double share);
-
 // What to multiply sigmas by, so that a new error has 9 chances in 10 to lie within its interval.
 // `ratios` are held-out errors over their sigmas. With few of them, it stays near `usual`.
 double ScaleToCover(std::vector<double> ratios, double usual);

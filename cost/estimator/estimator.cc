@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "base/error.h"
-#include "cost/estimator/coverage.h"
+#include "base/quantiles.h"
 
 namespace costd {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/quantiles.h"
 #include "base/text.h"
-#include "cost/estimator/coverage.h"
 
 namespace costd {
 namespace {

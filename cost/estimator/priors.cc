@@ -5,7 +5,7 @@
 #include <deque>
 
 #include "base/json.h"
-#include "cost/estimator/coverage.h"
+#include "base/quantiles.h"
 #include "cost/estimator/engines.h"
 #include "data/gpu_priors.json.h"
 

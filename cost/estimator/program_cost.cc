@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/quantiles.h"
 #include "cost/estimator/coverage.h"
 #include "cost/estimator/engines.h"
 #include "cost/phases.h"

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <vector>
-
-#include "cost/estimator/coverage.h"
+#include "base/quantiles.h"
 
 namespace costd::parallel {
 namespace {

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "cost/estimator/coverage.h"
+#include "base/quantiles.h"
 #include "cost/regression/levels.h"
 
 namespace costd::regression {

@@ -29,13 +29,6 @@ std::vector<double> LogsOf(std::span<const float> times) {
   return logs;
 }
 
-double MedianOf(std::vector<double> values) {
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::ranges::nth_element(values, middle);
-  return values.size() % 2 == 1 ? *middle
-                                : (*middle + *std::max_element(values.begin(), middle)) / 2;
-}
-
 double TwoSidedChance(double t, double freedom) {
   return Eigen::numext::betainc(freedom / 2, 0.5, freedom / (freedom + t * t));
 }

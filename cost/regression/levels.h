@@ -20,7 +20,6 @@ struct Level {
 // The mean of the middle three fifths, with Yuen's variance. There must be one value or more.
 Level LevelOf(std::vector<double> values);
 std::vector<double> LogsOf(std::span<const float> times);
-double MedianOf(std::vector<double> values);
 
 // The chance that Student's t lies further from 0, on either side.
 double TwoSidedChance(double t, double freedom);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/quantiles.h"
 #include "cost/regression/change_points.h"
 
 namespace costd::regression {

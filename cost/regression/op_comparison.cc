@@ -6,7 +6,7 @@
 #include <cmath>
 #include <map>
 
-#include "cost/estimator/coverage.h"
+#include "base/quantiles.h"
 #include "cost/regression/verdicts.h"
 
 namespace costd::regression {

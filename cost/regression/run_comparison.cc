@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cost/estimator/coverage.h"
+#include "base/quantiles.h"
 #include "cost/regression/verdicts.h"
 
 namespace costd::regression {

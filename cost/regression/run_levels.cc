@@ -1,6 +1,7 @@
 #include "cost/regression/run_levels.h"
 
 #include <cmath>
+#include "base/quantiles.h"
 
 namespace costd::regression {
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <span>
+#include "base/quantiles.h"
 
 namespace costd::regression {
 namespace {

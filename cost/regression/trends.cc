@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cost/estimator/coverage.h"
+#include "base/quantiles.h"
 #include "cost/regression/change_points.h"
 #include "cost/regression/run_levels.h"
 

@@ -30,8 +30,8 @@ target_compile_options(costd_cuda PRIVATE
 target_link_libraries(costd_cuda PRIVATE
   costd_cuda_calls CUDA::cublasLt ${cudnn_library} ${CMAKE_DL_LIBS})
 target_link_options(costd_cuda PRIVATE LINKER:--no-undefined)
-get_filename_component(cupti_folder ${cupti_library} DIRECTORY)
 set_target_properties(costd_cuda PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
-  BUILD_RPATH ${cupti_folder}
+  BUILD_RPATH "${costd_cuda_library_folders}"
+  INSTALL_RPATH "${costd_cuda_library_folders}"
   LINKER_LANGUAGE CXX)

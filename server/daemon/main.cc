@@ -14,7 +14,7 @@
 #include "server/daemon/settings.h"
 #include "server/heap.h"
 #include "server/server.h"
-#include "server/worker.h"
+#include "server/worker/worker.h"
 
 namespace costd {
 namespace {

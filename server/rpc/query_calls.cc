@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "server/catalogues.h"
+#include "server/queries/catalogues.h"
 
 namespace costd {
 namespace {

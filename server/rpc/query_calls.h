@@ -2,7 +2,7 @@
 
 #include "base/lru_cache.h"
 #include "costd/v1/service.grpc.pb.h"
-#include "server/forecaster.h"
+#include "server/queries/forecaster.h"
 #include "server/rpc/gate.h"
 #include "server/rpc/thread_pool.h"
 

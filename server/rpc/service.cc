@@ -5,10 +5,10 @@
 #include "cost/store/upkeep.h"
 #include "runtime/ir/limits.h"
 #include "server/counted.h"
-#include "server/doctor.h"
-#include "server/filing.h"
-#include "server/nightly.h"
-#include "server/op_queries.h"
+#include "server/jobs/doctor.h"
+#include "server/jobs/filing.h"
+#include "server/queries/nightly.h"
+#include "server/queries/op_queries.h"
 #include "server/rpc/query_calls.h"
 
 namespace costd {

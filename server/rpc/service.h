@@ -3,8 +3,8 @@
 #include <atomic>
 #include <memory>
 
-#include "server/forecaster.h"
-#include "server/operations.h"
+#include "server/jobs/operations.h"
+#include "server/queries/forecaster.h"
 #include "server/rpc/gate.h"
 
 namespace grpc {

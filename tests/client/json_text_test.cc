@@ -1,4 +1,4 @@
-#include "client/costctl/json_text.h"
+#include "client/report/json_text.h"
 
 #include <google/protobuf/json/json.h>
 #include <gtest/gtest.h>

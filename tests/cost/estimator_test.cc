@@ -5,6 +5,7 @@
 #include <cmath>
 #include <random>
 
+#include "base/quantiles.h"
 #include "cost/estimator/coverage.h"
 #include "tests/support/matchers.h"
 

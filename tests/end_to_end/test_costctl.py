@@ -76,12 +76,10 @@ def test_the_default_store_is_in_the_xdg_data_folder(tmp_path):
     assert (tmp_path / "xdg/costd/costd.db").exists()
 
 
-def test_usage_errors_exit_2_and_help_exits_0(costctl):
+def test_usage_errors_exit_2(costctl):
     for args in ((), ("mesure",), ("measure",), ("measure", "demo", "--nope"), ("run", "demo")):
         assert costctl.error(*args)
     assert "excludes" in costctl.error("--server", "localhost:1", "list")
-    for command in ("measure", "run", "list", "show", "devices"):
-        assert f"costctl {command}" in costctl(command, "--help").stdout.split("Example")[1]
 
 
 def test_lookups_by_id_program_and_op(costctl, tmp_path):

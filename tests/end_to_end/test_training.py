@@ -11,11 +11,14 @@ RANDOM = np.random.default_rng(3)
 TINY = {"vocab_size": 50, "hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
 FAMILIES = {
     "bert": {"intermediate_size": 24},
+    "distilbert": {"hidden_dim": 24},
+    "roberta": {"intermediate_size": 24},
     "gpt2": {},
     "opt": {"ffn_dim": 24},
     "llama": {"intermediate_size": 24, "num_key_value_heads": 1},
     "mistral": {"intermediate_size": 24, "num_key_value_heads": 1, "sliding_window": 3},
     "qwen2": {"intermediate_size": 24, "num_key_value_heads": 2},
+    "qwen3": {"intermediate_size": 24, "num_key_value_heads": 1, "head_dim": 4},
 }
 
 
@@ -120,7 +123,7 @@ def test_every_family_of_config_trains(costctl, tmp_path, family):
         report["macs"] == 3 * costctl.inspect(model, "--dim", "seq=5", "--dim", "batch=2")["macs"]
     )
     assert report["training"]["memory"]["gradient_bytes"] == 4 * report["param_count"]
-    assert bool(kernels(report, "LogSoftmaxGrad")) == (family != "bert")
+    assert bool(kernels(report, "LogSoftmaxGrad")) == ("bert" not in family)
     assert not reference_kernels(report)
 
 

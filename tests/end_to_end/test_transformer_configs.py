@@ -18,7 +18,8 @@ TINY |= {
     "num_key_value_heads": 2,
     "max_position_embeddings": 64,
 }
-DECODERS = ["gpt2", "opt", "llama", "mistral", "qwen2"]
+DECODERS = ["gpt2", "opt", "llama", "mistral", "qwen2", "qwen3"]
+ENCODERS = ["bert", "distilbert", "roberta", "xlm-roberta"]
 LLAMA_70B = {
     "model_type": "llama",
     "vocab_size": 128256,
@@ -62,13 +63,14 @@ def test_parameters_equal_the_checkpoints(model, not_built, hugging_face, costct
     )
 
 
-# With no keys, these are GPT-2, OPT-125M, BERT-base, Llama-2-7B and Mistral-7B, as published.
+# With no keys, these are GPT-2, OPT-125M, BERT-base, DistilBERT, Llama-2-7B and Mistral-7B.
 @pytest.mark.parametrize(
     ("family", "parameters"),
     [
         ("gpt2", 124_439_808),
         ("opt", 125_239_296),
         ("bert", 109_482_240),
+        ("distilbert", 66_362_880),
         ("llama", 6_738_415_616),
         ("mistral", 7_241_732_096),
     ],
@@ -104,7 +106,10 @@ def test_a_70b_model_in_prefill_and_decode(batch, seq, past, config, costctl):
 
 @pytest.mark.parametrize(
     ("family", "dims"),
-    [("bert", ["seq=9"]), *((f, d) for f in DECODERS for d in (["seq=9"], ["seq=1", "past=20"]))],
+    [
+        *((f, ["seq=9"]) for f in ENCODERS),
+        *((f, d) for f in DECODERS for d in (["seq=9"], ["seq=1", "past=20"])),
+    ],
 )
 def test_every_family_is_measured(family, dims, config, costctl):
     path, flags = (
@@ -131,7 +136,7 @@ def test_what_is_assumed_is_said(config, costctl):
 @pytest.mark.parametrize(
     ("keys", "words"),
     [
-        ({"model_type": "t5"}, "'t5' is not supported: costd builds bert, gpt2"),
+        ({"model_type": "t5"}, "'t5' is not supported: costd builds bert, distilbert"),
         ({"hidden_size": 8}, "does not name its family"),
         ({"model_type": "llama", "hidden_size": "big"}, "'hidden_size' is \"big\""),
         ({"model_type": "llama", "hidden_size": 0}, "'hidden_size' is 0"),

@@ -16,6 +16,9 @@ CONFIGS = {
         SIZES | {"intermediate_size": 50, "type_vocab_size": 1},
         SIZES | {"architectures": ["BertForPreTraining"]},
     ],
+    "distilbert": [SIZES, {"dim": 48, "n_layers": 2, "n_heads": 3, "hidden_dim": 50}],
+    "roberta": [{}, SIZES | {"max_position_embeddings": 514, "type_vocab_size": 1}],
+    "xlm-roberta": [{}, SIZES],
     "gpt2": [
         {"n_embd": 48, "n_layer": 2, "n_head": 3},
         SIZES | {"n_inner": 70, "tie_word_embeddings": False, "n_positions": 40},
@@ -33,11 +36,12 @@ CONFIGS = {
     ],
     "mistral": [GATED, GATED | {"head_dim": 4, "sliding_window": None}],
     "qwen2": [GATED, GATED | {"tie_word_embeddings": True}, SIZES | {"num_key_value_heads": None}],
+    "qwen3": [GATED, GATED | {"head_dim": 20, "attention_bias": True, "tie_word_embeddings": True}],
 }
 
 
 def build(family, keys):
-    kind = AutoModel if family == "bert" else AutoModelForCausalLM
+    kind = AutoModel if "bert" in family else AutoModelForCausalLM
     kind = AutoModelForPreTraining if "architectures" in keys else kind
     return kind.from_config(
         AutoConfig.for_model(family, **keys), attn_implementation="eager"
@@ -66,7 +70,7 @@ def main():
     for family, variants in CONFIGS.items():
         for keys in variants:
             model = build(family, keys)
-            decode = [] if family == "bert" else [{"batch": 3, "seq": 1, "past": 11}]
+            decode = [] if "bert" in family else [{"batch": 3, "seq": 1, "past": 11}]
             cases += [
                 {
                     "config": {"model_type": family} | keys,

@@ -31,6 +31,10 @@ constexpr const char* kGpt2 = R"({"model_type": "gpt2", "n_layer": 4, "n_embd": 
 // Shared key heads, rotary embeddings and a gated MLP.
 constexpr const char* kLlama = R"({"model_type": "llama", "num_hidden_layers": 4, "hidden_size": 32,
     "num_attention_heads": 8, "num_key_value_heads": 4, "intermediate_size": 48, "vocab_size": 64})";
+// A norm over each head, whose one weight all devices hold.
+constexpr const char* kQwen3 = R"({"model_type": "qwen3", "num_hidden_layers": 4, "hidden_size": 32,
+    "num_attention_heads": 8, "num_key_value_heads": 4, "head_dim": 6, "intermediate_size": 48,
+    "vocab_size": 64})";
 // A mask among the inputs, norms after the residuals, and two losses.
 constexpr const char* kBert = R"({"architectures": ["BertForPreTraining"], "num_hidden_layers": 4,
     "hidden_size": 32, "num_attention_heads": 4, "intermediate_size": 64, "vocab_size": 50,
@@ -241,7 +245,7 @@ TEST_P(ShardingTest, GivesTheUnshardedLossAndGradients) {
 INSTANTIATE_TEST_SUITE_P(
     Plans, ShardingTest,
     testing::Combine(
-        testing::Values(kGpt2, kLlama, kBert),
+        testing::Values(kGpt2, kLlama, kQwen3, kBert),
         testing::Values(Layout{.layers = {1, 3}, .micro_batch = 1}, Layout{.tp = 2},
                         Layout{.tp = 4, .by_sequence = true},
                         Layout{

@@ -34,7 +34,7 @@ class TransformerBuilder {
       Pretrain(x, table);
     } else if (config_.encoder) {
       builder_.Output("last_hidden_state", x);
-      builder_.Output("pooler_output", Pool(x));
+      if (config_.pooler) builder_.Output("pooler_output", Pool(x));
     } else {
       Predict(x, table);
     }
@@ -124,8 +124,10 @@ class TransformerBuilder {
     add_rows("embeddings.positions", config_.positions + config_.position_offset,
              Op("positions", "Min", {positions, Integer(config_.positions - 1)}));
     if (!config_.encoder) return x;
-    add_rows("embeddings.token_types", config_.token_types,
-             builder_.Input("token_type_ids", DType::kI64, {"batch", "seq"}));
+    if (config_.token_types > 0) {
+      add_rows("embeddings.token_types", config_.token_types,
+               builder_.Input("token_type_ids", DType::kI64, {"batch", "seq"}));
+    }
     return Norm("embeddings.norm", x);
   }
 
@@ -135,8 +137,15 @@ class TransformerBuilder {
     return Op(name, "Gemm", std::move(inputs));
   }
 
-  ValueId Norm(const std::string& name, ValueId x) {
-    const Shape row = {config_.width};
+  ValueId Norm(const std::string& name, ValueId x) { return Norm(name, x, {config_.width}); }
+
+  ValueId NormHeads(const std::string& name, ValueId x, int64_t heads) {
+    const int64_t size = config_.head_size;
+    x = Norm(name, Op(name, "Reshape", {x}, {{"shape", Ints{0, 0, heads, size}}}), {size});
+    return Op(name, "Reshape", {x}, {{"shape", Ints{0, 0, heads * size}}});
+  }
+
+  ValueId Norm(const std::string& name, ValueId x, const Shape& row) {
     ValueIds inputs = {x, config_.norm_weights ? builder_.Weight(name + ".weight", row)
                                                : Op(name, "Expand", {Number(1)}, {{"shape", row}})};
     if (config_.norm_weights && !config_.rms_norm) {
@@ -169,8 +178,9 @@ class TransformerBuilder {
       return Outputs(3);
     }
     const auto project = [&](const std::string& part, int64_t heads) {
-      const ValueId y = Dense(name + part, x, width, heads * config_.head_size, config_.qkv_bias);
+      ValueId y = Dense(name + part, x, width, heads * config_.head_size, config_.qkv_bias);
       if (cos_ == kNoValue || part == ".value") return y;
+      if (config_.head_norms) y = NormHeads(name + part + ".norm", y, heads);
       return Op(name + part, "RotaryEmbedding", {y, cos_, sin_}, {{"num_heads", heads}});
     };
     return {project(".query", config_.heads), project(".key", config_.kv_heads),

@@ -1,7 +1,10 @@
 #include "runtime/import/transformer/config.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "base/json.h"
 #include "base/text.h"
@@ -120,6 +123,7 @@ TransformerConfig Bert(const Keys& keys) {
     BadInput("only a BERT encoder with absolute positions is built; export this one to ONNX");
   }
   TransformerConfig config{.encoder = true,
+                           .pooler = true,
                            .pretraining = Lowercase(Architecture(keys)) == "bertforpretraining",
                            .vocabulary = keys.Size("vocab_size", 30522),
                            .width = keys.Size("hidden_size", 768),
@@ -137,11 +141,39 @@ TransformerConfig Bert(const Keys& keys) {
                            .attention_dropout = keys.Share("attention_probs_dropout_prob", 0.1),
                            .residual_dropout = keys.Share("hidden_dropout_prob", 0.1)};
   if (!config.pretraining)
-    config.notices = {"BERT is built as its encoder and pooler, with no task head"};
+    config.notices = {"the model is built as its encoder and pooler, with no task head"};
   return config;
 }
 
-// What Llama, Mistral and Qwen2 share. `defaults` has the sizes in which they differ.
+// BERT, with positions that start after the padding token's.
+template <int64_t kVocabulary>
+TransformerConfig Roberta(const Keys& keys) {
+  TransformerConfig config = Bert(keys);
+  config.vocabulary = keys.Size("vocab_size", kVocabulary);
+  config.position_offset = std::min<int64_t>(2, config.positions - 1);
+  config.positions -= config.position_offset;
+  return config;
+}
+
+TransformerConfig DistilBert(const Keys& keys) {
+  return {.encoder = true,
+          .vocabulary = keys.Size("vocab_size", 30522),
+          .width = keys.Size("hidden_size", keys.Size("dim", 768)),
+          .layers = keys.Size("num_hidden_layers", keys.Size("n_layers", 6)),
+          .heads = keys.Size("num_attention_heads", keys.Size("n_heads", 12)),
+          .mlp_width = keys.Size("hidden_dim", 3072),
+          .positions = keys.Size("max_position_embeddings", 512),
+          .norm_first = false,
+          .final_norm = false,
+          .epsilon = 1e-12,
+          .activation = keys.Text("activation", "gelu"),
+          .embedding_dropout = keys.Share("dropout", 0.1),
+          .attention_dropout = keys.Share("attention_dropout", 0.1),
+          .residual_dropout = keys.Share("dropout", 0.1),
+          .notices = {"DistilBERT is built as its encoder, with no task head"}};
+}
+
+// What Llama, Mistral and Qwen share. `defaults` has the sizes in which they differ.
 TransformerConfig Rotary(const Keys& keys, const TransformerConfig& defaults) {
   const Json* rope = keys.Find("rope_parameters");
   const double theta = keys.Number("rope_theta", 10000);
@@ -189,6 +221,14 @@ TransformerConfig Qwen2(const Keys& keys) {
   return config;
 }
 
+TransformerConfig Qwen3(const Keys& keys) {
+  TransformerConfig config = Qwen2(keys);
+  config.head_size = keys.Size("head_dim", 128);
+  config.head_norms = true;
+  config.qkv_bias = config.output_bias = keys.Flag("attention_bias", false);
+  return config;
+}
+
 // The model type, or else the start of an architecture's name, as "llama" of "LlamaForCausalLM".
 std::string Family(const Keys& keys) {
   std::string name = Architecture(keys);
@@ -217,16 +257,22 @@ void Complete(TransformerConfig& config) {
 
 TransformerConfig ReadTransformerConfig(std::string_view json) {
   static const std::map<std::string, TransformerConfig (*)(const Keys&)> families = {
-      {"bert", Bert},       {"gpt2", Gpt2}, {"llama", Llama},
-      {"mistral", Mistral}, {"opt", Opt},   {"qwen2", Qwen2}};
+      {"bert", Bert},
+      {"distilbert", DistilBert},
+      {"gpt2", Gpt2},
+      {"llama", Llama},
+      {"mistral", Mistral},
+      {"opt", Opt},
+      {"qwen2", Qwen2},
+      {"qwen3", Qwen3},
+      {"roberta", Roberta<50265>},
+      {"xlm-roberta", Roberta<30522>}};
   const Json parsed = ParseJson(json);
   const Keys keys(parsed);
   const auto family = families.find(Family(keys));
   if (family == families.end()) {
-    BadInput(
-        "the model_type '{}' is not supported: costd builds bert, gpt2, llama, mistral, opt and "
-        "qwen2; export others to ONNX",
-        Family(keys));
+    BadInput("the model_type '{}' is not supported: costd builds {}; export others to ONNX",
+             Family(keys), fmt::join(std::views::keys(families), ", "));
   }
   if (keys.Flag("add_cross_attention", false)) {
     BadInput("add_cross_attention is not supported; export the model to ONNX");

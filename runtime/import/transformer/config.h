@@ -9,8 +9,9 @@ namespace costd {
 
 // What the supported families differ in. The defaults are those of a plain pre-norm decoder.
 struct TransformerConfig {
-  // An encoder attends both ways, has token types and a pooler, and has no LM head or KV cache.
+  // An encoder attends both ways, and has no LM head or KV cache.
   bool encoder = false;
+  bool pooler = false;
   // Gives an encoder heads for masked words and for the next sentence.
   bool pretraining = false;
   int64_t vocabulary = 0;
@@ -33,6 +34,8 @@ struct TransformerConfig {
   int64_t window = 0;
 
   bool rms_norm = false;
+  // Normalises each head of the queries and keys.
+  bool head_norms = false;
   bool norm_first = true;
   bool final_norm = true;
   bool norm_weights = true;

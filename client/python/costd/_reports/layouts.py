@@ -44,7 +44,9 @@ def _times(ops: Sequence[results.OpCost], all_us: float) -> list[str]:
     # Ops' errors move together, so their bounds add too.
     value = sum(op.time_us.value for op in ops)
     spread = sum(op.time_us.high - op.time_us.low for op in ops) / 2
-    return [units.time(value), f"{spread / (value or 1):.0%}", units.share(value, all_us)]
+    relative = spread / (value or 1)
+    half_width = ">999%" if relative > 9.99 else f"{relative:.0%}"
+    return [units.time(value), half_width, units.share(value, all_us)]
 
 
 def _type_of(op: results.OpCost) -> str:

@@ -13,6 +13,16 @@ _START_SECONDS = 60
 _STOP_SECONDS = 10
 
 
+def _folders_beside_package() -> list[Path]:
+    packages = Path(__file__).resolve().parents[2]
+    if packages.parts[-2:] == ("client", "python"):
+        return [packages.parents[1] / "build/bin"]
+    # A wheel's programs are in its prefix, or with `pip install --target` beside the package.
+    if packages.name in ("site-packages", "dist-packages"):
+        return [(packages / "../../../bin").resolve()]
+    return [packages / "bin"]
+
+
 def find_binary() -> str:
     if folder := os.environ.get("COSTD_BIN"):
         if found := shutil.which("costd", path=folder):
@@ -20,14 +30,14 @@ def find_binary() -> str:
         raise UnavailableError(
             f"COSTD_BIN is '{folder}', which holds no costd program; set it to the folder that does"
         )
-    # Only a checkout has the package at this place.
-    checkout, _, rest = str(Path(__file__).resolve()).rpartition("/client/python/costd/")
-    built = shutil.which("costd", path=f"{checkout}/build/bin") if checkout and rest else None
-    if found := built or shutil.which("costd"):
+    for beside in _folders_beside_package():
+        if found := shutil.which("costd", path=beside):
+            return found
+    if found := shutil.which("costd"):
         return found
     raise UnavailableError(
-        "the costd program was not found. Build it with scripts/build and set COSTD_BIN to its "
-        "folder, put it on PATH, or set COSTD_SERVER to the address of a running one"
+        "the costd program was not found. Install costd's wheel, which has it; or set COSTD_BIN to "
+        "its folder, put it on PATH, or set COSTD_SERVER to the address of a running one"
     )
 
 

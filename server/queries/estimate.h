@@ -1,0 +1,30 @@
+#pragma once
+
+#include "cost/estimator/program_cost.h"
+#include "costd/v1/estimate.pb.h"
+#include "runtime/ir/program.h"
+#include "server/queries/catalogue.h"
+
+// Estimates, on the caller's thread. They run no heavy kernel, so they need neither a worker nor a
+// turn.
+namespace costd {
+
+struct ProgramEstimate {
+  v1::CostReport report;
+  PricedKernels kernels;
+};
+
+// For Machine::require_room.
+void RequireSmallDecision(int64_t bytes);
+// The workload's, which that device must have arithmetic for.
+std::string DTypeOn(const Sheet& sheet, const v1::Workload& workload);
+
+// `variants` are the store's choices among rival kernels.
+ProgramEstimate EstimateProgram(const Catalogue& catalogue, const Program& source,
+                                const v1::EstimateRequest& request,
+                                const std::map<std::string, std::string>& variants = {});
+
+v1::GetAccuracyResponse GetAccuracy(const Catalogue& catalogue,
+                                    const v1::GetAccuracyRequest& request);
+
+}  // namespace costd

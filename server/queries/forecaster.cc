@@ -1,0 +1,249 @@
+#include "server/queries/forecaster.h"
+
+#include "base/text.h"
+#include "cost/records/messages.h"
+#include "server/jobs/calibration.h"
+#include "server/queries/catalogues.h"
+#include "server/queries/clusters.h"
+#include "server/queries/op_estimates.h"
+#include "server/queries/planning.h"
+#include "server/queries/ranking.h"
+#include "server/queries/record_transfer.h"
+
+namespace costd {
+namespace {
+
+constexpr int kMostPrograms = 10'000;
+constexpr size_t kLargestBatchReplyBytes = 256'000'000;
+constexpr size_t kStepCostBytes = 16'000'000;
+
+void RequireWanted(const CancelCheck& cancelled) {
+  if (cancelled()) Fail(ErrorKind::kCancelled, "the request was cancelled");
+}
+
+const Knowledge& TargetFor(const Catalogue& catalogue, const v1::Workload& workload) {
+  return catalogue.Find({workload.device(), workload.threads(), workload.engine()});
+}
+
+// A whole that was measured is better than the sum of its parts.
+void UseMeasurement(const v1::CostReport& measured, v1::CostReport& report) {
+  report.set_op_sum_ratio(report.time_us().value() / measured.time_us().value());
+  *report.mutable_time_us() = measured.time_us();
+  report.set_samples(measured.samples());
+  report.set_id(measured.id());
+  if (measured.has_training()) *report.mutable_training() = measured.training();
+}
+
+}  // namespace
+
+Forecaster::Forecaster(Coordinator& coordinator)
+    : coordinator_(coordinator),
+      catalogues_(coordinator.catalogues()),
+      step_costs_(kStepCostBytes) {}
+
+void Forecaster::RequireRoomFor(int64_t programs) const {
+  const int most = std::min(coordinator_.options().batch_limit, kMostPrograms);
+  if (programs > most)
+    Fail(ErrorKind::kTooLarge, "a batch cannot pass {} estimates; split it", most);
+}
+
+std::string Forecaster::Refine(const v1::EstimateRequest& request, const Program& source,
+                               const CancelCheck& cancelled) {
+  const std::shared_ptr<const Catalogue> catalogue = catalogues_.Current();
+  const Target& target = TargetFor(*catalogue, request.workload()).target();
+  if (target.engine != "costd" ||
+      target.device != catalogue->Find({"cpu", target.threads}).target().device)
+    BadInput(
+        "--refine times costd's own kernels on this CPU; leave out --device and --engine, or "
+        "--refine");
+  Store& store = coordinator_.store();
+  const ProgramEstimate estimate =
+      EstimateProgram(*catalogue, source, request, store.FindFacts(target).variants);
+  const std::vector<std::string> keys = KernelsToRefine(estimate.kernels, request.refine_seconds());
+  if (keys.empty())
+    return "nothing was refined: each kernel that matters has a record, or would take longer than "
+           "--refine allows";
+  v1::Workload workload = request.workload();
+  workload.clear_device();
+  workload.clear_engine();
+  workload.set_threads(target.threads);
+  internal::Job job = coordinator_.MakeJob(workload, target);
+  job.set_skip_trials(true);
+  job.mutable_only_kernels()->Assign(keys.begin(), keys.end());
+  const int64_t footprint_bytes = FootprintOf(estimate.report);
+  job.set_evicts_weights(Coldness(static_cast<double>(footprint_bytes),
+                                  TargetFor(*catalogue, workload).sheet()) > 0.5);
+  *job.mutable_measure()->mutable_workload() = workload;
+  job.mutable_measure()->set_budget_seconds(request.refine_seconds() / 2);
+  std::vector<Record> records =
+      RecordsOf(coordinator_.Sample(job, cancelled), NewRunName(), "refining " + request.name());
+  for (Record& record : records) record.kernel.footprint_bytes = footprint_bytes;
+  store.records().Add(records);
+  coordinator_.AfterWrite();
+  return fmt::format("{} of its {} distinct kernels were timed just now", keys.size(),
+                     estimate.kernels.size());
+}
+
+v1::CostReport Forecaster::Price(const Catalogue& catalogue, const Program& source,
+                                 const v1::EstimateRequest& request) {
+  const Target& target = TargetFor(catalogue, request.workload()).target();
+  Store& store = coordinator_.store();
+  v1::CostReport report =
+      EstimateProgram(catalogue, source, request, store.FindFacts(target).variants).report;
+  if (report.source() != v1::SOURCE_MEASURED) return report;
+  if (const std::optional<int64_t> id =
+          store.FindNewestId(report.program_id(), report.workload(), target))
+    UseMeasurement(store.FindMeasurement(*id).value(), report);
+  return report;
+}
+
+v1::CostReport Forecaster::Estimate(const v1::EstimateRequest& given,
+                                    const CancelCheck& cancelled) {
+  if (!(given.refine_seconds() >= 0)) BadInput("the time to refine for cannot be negative");
+  const auto request = coordinator_.programs().Resolved(given);
+  const std::shared_ptr<const Program> source =
+      coordinator_.programs().Imported(request->workload());
+  const std::string refined =
+      request->refine_seconds() > 0 ? Refine(*request, *source, cancelled) : "";
+  v1::CostReport report = Price(*catalogues_.ForQueries(), *source, *request);
+  if (!refined.empty()) report.add_notices(refined);
+  if (report.name().empty()) report.set_name(given.workload().program_name());
+  if (given.totals_only()) {
+    report.clear_ops();
+    report.clear_inputs();
+    report.clear_outputs();
+    // A copy holds none of the room that they had.
+    return v1::CostReport(report);
+  }
+  return report;
+}
+
+v1::EstimateBatchResponse Forecaster::EstimateBatch(const v1::EstimateBatchRequest& request,
+                                                    const CancelCheck& cancelled) {
+  RequireRoomFor(request.requests_size());
+  v1::EstimateBatchResponse response;
+  size_t bytes = 0;
+  for (const v1::EstimateRequest& each : request.requests()) {
+    RequireWanted(cancelled);
+    v1::EstimateResult& result = *response.add_results();
+    try {
+      *result.mutable_report() = Estimate(each, cancelled);
+    } catch (const Error& error) {
+      result.set_error(ValidUtf8(error.what()));
+    }
+    bytes += result.ByteSizeLong();
+    if (bytes > kLargestBatchReplyBytes) {
+      Fail(ErrorKind::kTooLarge, "the reply passes {}; split the batch, or set totals_only",
+           FormatBytes(kLargestBatchReplyBytes));
+    }
+  }
+  return response;
+}
+
+void Forecaster::EstimateOps(const v1::EstimateOpsRequest& request, const CancelCheck& cancelled,
+                             v1::EstimateOpsResponse& response) {
+  costd::EstimateOps(*catalogues_.ForQueries(), request, coordinator_.options().batch_limit,
+                     cancelled, response);
+}
+
+std::shared_ptr<const StepCost> Forecaster::StepCostOf(v1::Workload workload) {
+  const std::shared_ptr<const Catalogue> catalogue = catalogues_.ForQueries();
+  std::string key = fmt::format("{} {}", catalogue->revision(), DigestOf(workload));
+  if (const auto known = step_costs_.Find(key)) return *known;
+  step_costs_.StartEpoch(catalogue->revision());
+  v1::EstimateRequest request;
+  coordinator_.programs().Resolve(*request.mutable_workload() = std::move(workload));
+  const auto cost = std::make_shared<const StepCost>(
+      Price(*catalogue, *coordinator_.programs().Imported(request.workload()), request),
+      TargetFor(*catalogue, request.workload()).sheet());
+  step_costs_.Keep(std::move(key), cost, cost->Bytes());
+  return cost;
+}
+
+v1::QuoteJobsResponse Forecaster::QuoteJobs(const v1::QuoteJobsRequest& request,
+                                            const CancelCheck& cancelled) {
+  RequireRoomFor(int64_t{request.jobs_size()} * std::max(request.devices_size(), 1));
+  return costd::QuoteJobs(request, [&](v1::Workload workload) {
+    RequireWanted(cancelled);
+    return StepCostOf(std::move(workload));
+  });
+}
+
+v1::RankResponse Forecaster::Rank(const v1::RankRequest& given, const CancelCheck& cancelled) {
+  const auto request = coordinator_.programs().Resolved(given);
+  const std::shared_ptr<const Catalogue> catalogue = catalogues_.ForQueries();
+  const std::shared_ptr<const Program> source =
+      coordinator_.programs().Imported(request->workload());
+  v1::RankResponse response =
+      costd::Rank(*catalogue, *source, *request, [&](const v1::EstimateRequest& each) {
+        RequireWanted(cancelled);
+        return Price(*catalogue, *source, each);
+      });
+  RequireWanted(cancelled);
+  return response;
+}
+
+v1::PlanResponse Forecaster::Plan(v1::PlanRequest request, const CancelCheck& cancelled) {
+  v1::Workload& workload = *request.mutable_workload();
+  // A program may be registered with a device and an engine, which are not those of a cluster.
+  const std::string device = workload.device();
+  const std::string engine = workload.engine();
+  coordinator_.programs().Resolve(workload);
+  workload.set_device(device);
+  workload.set_engine(engine);
+  workload.mutable_training();
+  return PlanTraining(*catalogues_.ForQueries(), *coordinator_.programs().Imported(workload),
+                      request, [&] { RequireWanted(cancelled); });
+}
+
+v1::CollectiveCost Forecaster::EstimateCollective(const v1::EstimateCollectiveRequest& request) {
+  return costd::EstimateCollective(*catalogues_.ForQueries(), request);
+}
+
+v1::GetAccuracyResponse Forecaster::GetAccuracy(const v1::GetAccuracyRequest& request) {
+  return costd::GetAccuracy(*catalogues_.ForQueries(), request);
+}
+
+void Forecaster::Calibrate(const v1::CalibrateRequest& request, const CancelCheck& cancelled,
+                           const std::function<void(const v1::CalibrateResponse&)>& reply) {
+  costd::Calibrate(
+      catalogues_, coordinator_.store().records(), request, coordinator_.MemoryLimit(),
+      [&](internal::Job& job) { return coordinator_.Sample(job, cancelled); }, reply);
+  coordinator_.AfterWrite();
+}
+
+v1::ImportRecordsResponse Forecaster::Import(const v1::ImportRecordsRequest& request) {
+  v1::ImportRecordsResponse response =
+      ImportRecords(*catalogues_.Current(), coordinator_.store().records(), request);
+  coordinator_.AfterWrite();
+  return response;
+}
+
+void Forecaster::Export(const v1::ExportRecordsRequest& request,
+                        const std::function<void(const v1::ExportRecordsResponse&)>& reply) {
+  ExportRecords(*catalogues_.Current(), coordinator_.store().records(), request, reply);
+}
+
+void Forecaster::DescribeDevices(v1::ListDevicesResponse& response) {
+  const std::shared_ptr<const Catalogue> catalogue = catalogues_.Current();
+  for (const Sheet& sheet : catalogue->sheets()) {
+    v1::DeviceSheet& message = *response.add_sheets();
+    message.set_id(sheet.id);
+    message.set_name(sheet.name);
+    message.mutable_tflops()->insert(sheet.tflops.begin(), sheet.tflops.end());
+    message.set_memory_gb_per_s(sheet.gb_per_s.rbegin()->second);
+    message.set_memory_bytes(std::llround(sheet.memory_bytes));
+  }
+  std::map<std::string, int64_t> counts = coordinator_.store().records().CountsByDevice();
+  for (v1::StoredDevice& device : *response.mutable_stored_devices()) {
+    device.set_record_count(counts[device.fingerprint()]);
+    counts.erase(device.fingerprint());
+  }
+  for (const auto& [name, count] : counts) {
+    v1::StoredDevice& device = *response.add_stored_devices();
+    device.set_fingerprint(name);
+    device.set_record_count(count);
+  }
+}
+
+}  // namespace costd

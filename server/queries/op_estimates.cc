@@ -1,0 +1,91 @@
+#include "server/queries/op_estimates.h"
+
+#include "base/error.h"
+#include "cost/estimator/program_cost.h"
+#include "cost/records/messages.h"
+#include "cost/records/record_csv.h"
+
+namespace costd {
+namespace {
+
+class OpPricer {
+ public:
+  OpPricer(const Catalogue& catalogue, const CancelCheck& cancelled,
+           v1::EstimateOpsResponse& response)
+      : catalogue_(catalogue), cancelled_(cancelled), response_(response) {}
+
+  void Add(std::string name, const Target& where, KernelCall kernel, bool explain) {
+    constexpr int kOpsBetweenChecks = 256;
+    if (response_.ops_size() % kOpsBetweenChecks == kOpsBetweenChecks - 1 && cancelled_())
+      Fail(ErrorKind::kCancelled, "the request was cancelled");
+    v1::OpCost& op = *response_.add_ops();
+    WithContext([&] { return name; }, [&] { Price(where, std::move(kernel), explain, op); });
+    op.set_name(std::move(name));
+  }
+
+  void AddNotices() {
+    for (const auto& [where, target] : targets_) {
+      std::map<Basis, double> shares = std::exchange(counts_[target], {});
+      double all = 0;
+      for (const auto& [basis, count] : shares) all += count;
+      for (auto& [basis, count] : shares) count /= all;
+      for (const std::string& notice : NoticesFor(*target, shares, "the list of ops"))
+        response_.add_notices(notice);
+    }
+  }
+
+ private:
+  void Price(const Target& where, KernelCall kernel, bool explain, v1::OpCost& op) {
+    Geometry geometry = Normalize(kernel);
+    const Knowledge*& target = targets_[where];
+    if (target == nullptr) target = &catalogue_.Find(where);
+    const Sheet& sheet = target->sheet();
+    const KernelEstimate estimate =
+        catalogue_.estimator().Estimate(*target, kernel, std::move(geometry), explain);
+    if (estimate.basis > Basis::kOwnRecords && Multiplies(estimate.geometry.family) &&
+        !sheet.is_cpu &&
+        !sheet.Computes(estimate.geometry.dtype == "u8" ? "i8" : estimate.geometry.dtype)) {
+      BadInput("the sheet of {} has no peak for {}; use another dtype, or import a sheet that has",
+               sheet.id, kernel.dtype);
+    }
+    ++counts_[target][estimate.basis];
+    SetOpCost(std::move(kernel), estimate, op);
+  }
+
+  const Catalogue& catalogue_;
+  const CancelCheck& cancelled_;
+  v1::EstimateOpsResponse& response_;
+  std::map<Target, const Knowledge*> targets_;
+  std::map<const Knowledge*, std::map<Basis, double>> counts_;
+};
+
+}  // namespace
+
+void EstimateOps(const Catalogue& catalogue, const v1::EstimateOpsRequest& request, int most_ops,
+                 const CancelCheck& cancelled, v1::EstimateOpsResponse& response) {
+  const auto require_room = [&](size_t rows) {
+    if (std::cmp_less_equal(request.ops_size() + rows, most_ops)) return;
+    Fail(ErrorKind::kTooLarge,
+         "a batch cannot pass {} ops; split it, or raise the server's --batch-limit", most_ops);
+  };
+  require_room(0);
+  const Target defaults{request.device().empty() ? "cpu" : request.device(), request.threads(),
+                        request.engine()};
+  std::vector<Record> rows;
+  if (!request.csv().empty())
+    rows = ReadRecordCsv(request.csv(), {defaults, /*needs_times=*/false, require_room});
+  OpPricer pricer(catalogue, cancelled, response);
+  for (const v1::EstimateOpRequest& op : request.ops()) {
+    pricer.Add("op " + std::to_string(response.ops_size() + 1),
+               {op.device().empty() ? defaults.device : op.device(),
+                op.threads() != 0 ? op.threads() : defaults.threads,
+                op.engine().empty() ? defaults.engine : op.engine()},
+               CallOf(op.signature()), op.explain() || request.explain());
+  }
+  for (Record& row : rows)
+    pricer.Add(fmt::format("line {}", row.id), row.target, std::move(row.kernel),
+               request.explain());
+  pricer.AddNotices();
+}
+
+}  // namespace costd

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+
+#include "costd/v1/records.pb.h"
+#include "server/queries/catalogue.h"
+
+namespace costd {
+
+// Stores all the files, or nothing.
+v1::ImportRecordsResponse ImportRecords(const Catalogue& catalogue, RecordTable& table,
+                                        const v1::ImportRecordsRequest& request);
+
+void ExportRecords(const Catalogue& catalogue, RecordTable& table,
+                   const v1::ExportRecordsRequest& request,
+                   const std::function<void(const v1::ExportRecordsResponse&)>& reply);
+
+}  // namespace costd
