@@ -31,8 +31,7 @@ foreach(part cupti_include cupti_library cudnn_include cudnn_library cudnn_front
   endif()
 endforeach()
 
-set(costd_cuda_library_folders ${CUDAToolkit_LIBRARY_DIR})
-foreach(library ${cupti_library} ${cudnn_library})
+foreach(library ${CUDA_cublasLt_LIBRARY} ${cupti_library} ${cudnn_library})
   cmake_path(GET library PARENT_PATH folder)
   list(APPEND costd_cuda_library_folders ${folder})
 endforeach()
