@@ -1,10 +1,11 @@
 include(CMakePackageConfigHelpers)
 set(COSTD_BUNDLE_FROM "" CACHE PATH "A conda environment whose libraries are installed with costd")
 
-# The folders are fixed, as the programs find their libraries from where they are.
+# The folders are fixed, as the programs find their libraries from where they are. Those are
+# not under lib, which `pip install --target` drops.
 install(TARGETS costctl costd DESTINATION bin)
 if(costd_has_cuda)
-  install(TARGETS costd_cuda DESTINATION lib)
+  install(TARGETS costd_cuda DESTINATION libexec/costd)
   file(GLOB_RECURSE cudnn_frontend_licence ${cudnn_frontend_include}/../*.dist-info/*LICENSE*)
   install(FILES ${cudnn_frontend_licence} DESTINATION share/costd/licences/cudnn-frontend)
 endif()
@@ -50,6 +51,8 @@ foreach(headers absl fmt google)
   install(DIRECTORY ${COSTD_BUNDLE_FROM}/include/${headers} DESTINATION include/costd/internal
           PATTERN compiler EXCLUDE)
 endforeach()
+file(GLOB utf8_headers ${COSTD_BUNDLE_FROM}/include/utf8_*.h)
+install(FILES ${utf8_headers} DESTINATION include/costd/internal)
 
 set(linked "$<TARGET_FILE:costctl>" "$<TARGET_FILE:costd>")
 set(prefix "\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}")
@@ -61,9 +64,9 @@ install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND
 function(costd_set_installed_rpath file rpath)
   install(CODE "file(RPATH_SET FILE \"${prefix}/${file}\" NEW_RPATH \"${rpath}\")")
 endfunction()
-costd_set_installed_rpath(bin/costctl "\\$ORIGIN/../lib/costd")
-costd_set_installed_rpath(bin/costd "\\$ORIGIN/../lib/costd")
+costd_set_installed_rpath(bin/costctl "\\$ORIGIN/../libexec/costd")
+costd_set_installed_rpath(bin/costd "\\$ORIGIN/../libexec/costd")
 if(costd_has_cuda)
   list(JOIN costd_cuda_library_folders ":" nvidia_folders)
-  costd_set_installed_rpath(lib/libcostd_cuda.so "\\$ORIGIN/costd:${nvidia_folders}")
+  costd_set_installed_rpath(libexec/costd/libcostd_cuda.so "\\$ORIGIN:${nvidia_folders}")
 endif()

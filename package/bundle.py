@@ -1,7 +1,7 @@
 """Copies the libraries that programs take from a conda environment, and their licences.
 
 Usage: bundle.py PREFIX PROGRAM..., run by that environment's Python. The libraries go to
-PREFIX/lib/costd. The C library and NVIDIA's stay those of the machine that runs them.
+PREFIX/libexec/costd. The C library and NVIDIA's stay those of the machine that runs them.
 """
 
 import json
@@ -21,7 +21,7 @@ INDEX_HEADING = """\
 
 costd is under the [Apache License 2.0](../LICENSE). It comes with conda-forge's builds of these,
 whose recipes name their sources. Each folder here has the texts that came with one. If
-`lib/libcostd_cuda.so` is present, it holds cudnn-frontend (MIT) and NVIDIA's CUDA runtime, which is
+`libexec/costd/libcostd_cuda.so` is present, it holds cudnn-frontend (MIT) and NVIDIA's CUDA runtime, which is
 under the CUDA toolkit's licence.
 
 | package | version | licence |
@@ -99,13 +99,18 @@ def copy_licences(packages: list[Package], folder: Path) -> None:
 
 def bundle(prefix: Path, programs: list[str]) -> None:
     libraries = loaded_libraries(programs)
-    folder = prefix / "lib/costd"
+    folder = prefix / "libexec/costd"
     folder.mkdir(parents=True, exist_ok=True)
     for name, path in libraries.items():
         copy_library(path, folder / name)
     files = {str(path.relative_to(ENVIRONMENT)) for path in libraries.values()}
-    used = [each for each in installed_packages() if each.name in COMPILED_IN or each.files & files]
-    copy_licences(used, prefix / "share/costd/licences")
+    packages = {each.name: each for each in installed_packages()}
+    used = [each for each in packages.values() if each.name in COMPILED_IN or each.files & files]
+    licences = prefix / "share/costd/licences"
+    copy_licences(used, licences)
+    # GCC's libraries come with their exception to it alone.
+    gpl = packages["binutils_impl_linux-64"].unpacked / "info/licenses/COPYING3"
+    shutil.copy(gpl, licences / "GPL-3.0")
 
 
 if __name__ == "__main__":

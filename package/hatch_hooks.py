@@ -32,9 +32,8 @@ class Programs(BuildHookInterface[WheelBuilderConfig]):
         subprocess.run([f"{self.root}/scripts/install", prefix], env=plain, check=True)
         # They keep their places under the environment's prefix, and so start with no Python.
         build_data["shared_scripts"] = {str(path): path.name for path in prefix.glob("bin/*")}
-        build_data["shared_data"] = {
-            str(prefix / name): name for name in ("include", "lib", "share")
-        }
+        others = (path for path in prefix.iterdir() if path.name != "bin")
+        build_data["shared_data"] = {str(path): path.name for path in others}
         build_data.update(tag=TAG, pure_python=False)
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:

@@ -28,7 +28,11 @@ class Programs:
         self.folder = folder
         self.deadline = time.monotonic() + seconds
         subprocess.run(["tar", "-C", folder, "-xzf", HERE / "programs.tar.gz"], check=True)
-        paths = [folder / "lib/costd", *pytorch_libraries(), os.environ.get("LD_LIBRARY_PATH", "")]
+        paths = [
+            folder / "libexec/costd",
+            *pytorch_libraries(),
+            os.environ.get("LD_LIBRARY_PATH", ""),
+        ]
         self.libraries = {"LD_LIBRARY_PATH": ":".join(str(path) for path in paths if path)}
 
     def run(

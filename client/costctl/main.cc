@@ -19,6 +19,8 @@ int RunCommandLine(int argc, char** argv) {
   CommandFlags flags;
   app.set_version_flag("--version", "costctl " COSTD_VERSION);
   app.fallthrough()->require_subcommand(0, 1);
+  // An example stays on one line, so that it can be pasted.
+  app.get_formatter()->enable_footer_formatting(false);
   app.footer("Example:\n  costctl measure resnet50 --dim batch=8");
   app.add_flag("--json", flags.json, "Print the reply as JSON");
   ServerChoice server(app);

@@ -31,7 +31,7 @@ target_link_libraries(costd_cuda PRIVATE
   costd_cuda_calls CUDA::cublasLt ${cudnn_library} ${CMAKE_DL_LIBS})
 target_link_options(costd_cuda PRIVATE LINKER:--no-undefined)
 set_target_properties(costd_cuda PROPERTIES
-  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/costd
   BUILD_RPATH "${costd_cuda_library_folders}"
   INSTALL_RPATH "${costd_cuda_library_folders}"
   LINKER_LANGUAGE CXX)

@@ -14,8 +14,8 @@ std::filesystem::path LibraryPath() {
   if (const char* named = std::getenv("COSTD_CUDA_LIBRARY"); named != nullptr && *named != '\0')
     return named;
   if (COSTD_HAS_CUDA == 0) Fail(ErrorKind::kEnvironment, "this costd was built without CUDA");
-  return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib" /
-         "libcostd_cuda.so";
+  return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() /
+         "libexec/costd" / "libcostd_cuda.so";
 }
 
 const Plugin& Load() {

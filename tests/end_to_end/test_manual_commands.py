@@ -166,9 +166,9 @@ def test_links_and_scripts_exist(page):
     for script in re.findall(r"scripts/[\w-]+", text):
         assert os.access(ROOT / script, os.X_OK), script
     for name in re.findall(r"scripts/benchmark ([a-z]+)", text):
-        assert re.search(rf"^ +{name}\)", (ROOT / "scripts/benchmark").read_text(), re.MULTILINE), (
-            name
-        )
+        assert re.search(
+            rf"^ [a-z |]* {name}[a-z |]*\)", (ROOT / "scripts/benchmark").read_text(), re.MULTILINE
+        ), name
 
 
 def test_every_rpc_is_listed_under_its_role():

@@ -149,7 +149,7 @@ def test_the_archive(unpacked, elsewhere, tmp_path):
 
 
 def test_it_needs_only_the_c_library_that_the_wheel_names(unpacked):
-    binaries = [*unpacked.glob("bin/*"), *unpacked.glob("lib/*.so"), *unpacked.glob("lib/costd/*")]
+    binaries = [*unpacked.glob("bin/*"), *unpacked.glob("libexec/costd/*")]
     tables = subprocess.check_output(
         ["readelf", "--wide", "--dynamic", "--version-info", *binaries], text=True
     )
@@ -161,7 +161,9 @@ def test_it_needs_only_the_c_library_that_the_wheel_names(unpacked):
         *("libcublasLt", "libcudnn"),
     }
     assert str(TOOLCHAIN) not in tables
-    assert not any(bytes(TOOLCHAIN) in path.read_bytes() for path in unpacked.glob("lib/costd/*"))
+    assert not any(
+        bytes(TOOLCHAIN) in path.read_bytes() for path in unpacked.glob("libexec/costd/*")
+    )
 
 
 def test_it_has_protos_data_and_licences(unpacked):
@@ -169,6 +171,7 @@ def test_it_has_protos_data_and_licences(unpacked):
     subprocess.run(
         ["protoc", "-o", os.devnull, "costd/v1/service.proto"], cwd=share / "proto", check=True
     )
+    assert "GENERAL PUBLIC LICENSE" in (share / "licences/GPL-3.0").read_text()
     assert json.loads((share / "data/devices.json").read_text())
     for package in ("onednn", "libgrpc", "libprotobuf", "libstdcxx", "openssl", "eigen", "cli11"):
         assert f"| {package} |" in (share / "licences/README.md").read_text()
