@@ -120,6 +120,11 @@ std::string KeyOf(const v1::Workload& workload, const Program& source,
   return Join(parts, ";");
 }
 
+std::string KeyOf(const v1::Workload& workload, const Program& source) {
+  std::vector<std::string> notices;
+  return KeyOf(workload, source, BindInputs(source, BindingsOf(workload), notices));
+}
+
 Bindings BindingsOf(const v1::Workload& workload, const SharedReader& read_shared) {
   Bindings bindings{.dims = {workload.dims().begin(), workload.dims().end()}};
   for (const auto& [name, shape] : workload.shapes()) {

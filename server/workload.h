@@ -37,5 +37,6 @@ std::optional<Program> WithPieces(const Program& source, const v1::Workload& wor
 // With the program's id, this names one compiled program: "ids=1x128;train=adamw;dtype=bf16".
 std::string KeyOf(const v1::Workload& workload, const Program& source,
                   const std::vector<BoundInput>& inputs);
+std::string KeyOf(const v1::Workload& workload, const Program& source);
 
 }  // namespace costd

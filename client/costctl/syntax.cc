@@ -27,6 +27,11 @@ Syntax::Syntax(CLI::App& app, CommandFlags& flags) : app_(app), flags_(flags) {
   AddJobs();
   AddPrograms();
   AddUpkeep();
+  // A group of commands shows the example of its first.
+  for (CLI::App* group : app_.get_subcommands({})) {
+    if (const auto members = group->get_subcommands({}); !members.empty())
+      group->footer(members.front()->get_footer());
+  }
 }
 
 Syntax::Command Syntax::Chosen() const {

@@ -1,6 +1,7 @@
 #include "cost/estimator/lowering.h"
 
 #include <algorithm>
+#include <map>
 
 #include "base/error.h"
 #include "runtime/ops/registry.h"
@@ -98,6 +99,28 @@ void LowerFor(const Engine& engine, bool on_gpu, const std::string& dtype, Progr
   if (IsHalf(precision)) StoreIn(precision, program);
   ChooseLayouts(program, {});
   PlaceUpdates(program);
+}
+
+int64_t TiedCopyBytes(const Program& program) {
+  std::map<ValueId, ValueId> originals;
+  const auto original = [&](ValueId id) {
+    const auto known = originals.find(program.Root(id));
+    return known == originals.end() ? program.Root(id) : known->second;
+  };
+  for (const Node& node : program.setup) {
+    if (node.op == "Transpose" || node.op == "Reorder")
+      originals[node.output()] = original(node.inputs[0]);
+  }
+  std::set<ValueId> read;
+  std::set<ValueId> stored;
+  int64_t bytes = 0;
+  for (const Node& node : program.nodes) {
+    for (const ValueId id : node.inputs) {
+      if (id == kNoValue || !read.insert(program.Root(id)).second) continue;
+      if (!stored.insert(original(id)).second) bytes += program.type(program.Root(id)).bytes();
+    }
+  }
+  return bytes;
 }
 
 std::vector<KernelCall> CallsFor(const Engine& engine, const std::string& dtype,

@@ -13,6 +13,10 @@ namespace costd {
 // From a specialised program to that engine's kernels. `dtype` is "f32", "tf32", "bf16" or "f16".
 void LowerFor(const Engine& engine, bool on_gpu, const std::string& dtype, Program& program);
 
+// Of weights that are kept in a second order too, as a tied head is. An engine that packs no
+// weights reads the first copy.
+int64_t TiedCopyBytes(const Program& program);
+
 // The calls behind one of those kernels: itself, unless the engine spells it out or copies first.
 std::vector<KernelCall> CallsFor(const Engine& engine, const std::string& dtype,
                                  const Program& program, const Node& node, KernelCall kernel);

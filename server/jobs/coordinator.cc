@@ -298,10 +298,7 @@ v1::CostReport Coordinator::GetMeasurement(const v1::GetMeasurementRequest& requ
 v1::CostReport Coordinator::LookupProgram(const v1::LookupProgramRequest& request) {
   const v1::Workload& workload = request.workload();
   const Target target = TargetOf(workload);
-  std::vector<std::string> notices;
-  const std::shared_ptr<const Program> source = programs_.Imported(workload);
-  const std::string key =
-      KeyOf(workload, *source, BindInputs(*source, BindingsOf(workload), notices));
+  const std::string key = KeyOf(workload, *programs_.Imported(workload));
   const std::optional<int64_t> id = store_.FindNewestId(workload.program_id(), key, target);
   if (!id) {
     Fail(ErrorKind::kNotFound,

@@ -160,6 +160,11 @@ ProgramEstimate EstimateProgram(const Catalogue& catalogue, const Program& sourc
     }
   }
   estimate.kernels = PriceProgram(catalogue.estimator(), target, calls, request.explain(), report);
+  if (!native && (engine.eager || on_gpu)) {
+    const int64_t copies = TiedCopyBytes(executable.program());
+    report.mutable_memory()->set_weight_bytes(report.memory().weight_bytes() - copies);
+    report.set_peak_bytes(report.peak_bytes() - copies);
+  }
   AddMemoryNotices(target, on_paper, report);
   if (!IsListedEngine(where.engine))
     report.add_notices(fmt::format(

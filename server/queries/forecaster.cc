@@ -9,6 +9,7 @@
 #include "server/queries/planning.h"
 #include "server/queries/ranking.h"
 #include "server/queries/record_transfer.h"
+#include "server/workload.h"
 
 namespace costd {
 namespace {
@@ -88,8 +89,23 @@ v1::CostReport Forecaster::Price(const Catalogue& catalogue, const Program& sour
                                  const v1::EstimateRequest& request) {
   const Target& target = TargetFor(catalogue, request.workload()).target();
   Store& store = coordinator_.store();
-  v1::CostReport report =
-      EstimateProgram(catalogue, source, request, store.FindFacts(target).variants).report;
+  v1::CostReport report;
+  try {
+    report = EstimateProgram(catalogue, source, request, store.FindFacts(target).variants).report;
+  } catch (const Error&) {
+    // Where data decides the shapes, an earlier run is the only answer.
+    const v1::Workload& workload = request.workload();
+    if (workload.cold()) throw;
+    const std::optional<int64_t> id =
+        store.FindNewestId(workload.program_id(), KeyOf(workload, source), target);
+    if (!id) throw;
+    v1::GetMeasurementRequest by_id;
+    by_id.set_id(*id);
+    report = coordinator_.GetMeasurement(by_id);
+    report.add_notices(
+        fmt::format("this model cannot be estimated, so this is measurement {}", *id));
+    return report;
+  }
   if (report.source() != v1::SOURCE_MEASURED) return report;
   if (const std::optional<int64_t> id =
           store.FindNewestId(report.program_id(), report.workload(), target))

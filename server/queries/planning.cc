@@ -232,6 +232,8 @@ v1::PlanResponse PlanTraining(const Catalogue& catalogue, const Program& step,
   parallel::Sharder sharder(whole, BindInputs(whole, BindingsOf(workload), of_binding), machine,
                             prices);
   problem.fixed_batch = sharder.fixed_batch();
+  if (!problem.fixed_batch && workload.dims().contains("batch"))
+    notices.emplace_back("a plan sets the batch itself; to pin it, use --only micro_batch=N");
   problem.facts =
       sharder.FactsAt(problem.fixed_batch.value_or(problem.pins.micro_batch.value_or(1)));
   const parallel::Ranking ranking = RankPlans(

@@ -9,7 +9,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from harness import make_model, node, save, wait_for
+from harness import json_file, make_model, node, save, wait_for
 
 SMALL_LLAMA = {
     "model_type": "llama",
@@ -212,9 +212,27 @@ def test_a_bad_question_names_the_fix(costctl, flags, status, message):
     assert message in costctl.error("estimate", *flags, status=status)
 
 
-def test_a_model_that_must_run_to_show_its_shapes_is_not_run(costctl, tmp_path):
-    model = make_model([node("Relu", "x", "h"), node("NonZero", "h")], {"x": [3000, 3000]})
-    assert "use `measure`" in costctl.error("estimate", save(model, tmp_path / "m.onnx"))
+def test_a_model_that_must_run_to_show_its_shapes_gets_only_its_measurement(costctl, tmp_path):
+    model = make_model([node("Relu", "x", "h"), node("NonZero", "h")], {"x": ["n", 3000]})
+    words = (save(model, tmp_path / "model.onnx"), "--dim", "n=3000")
+    assert "use `measure`" in costctl.error("estimate", *words)
+    measured = costctl.measure(*words)
+    report = costctl.json("estimate", *words)
+    assert (report["time_us"], report["source"]) == (measured["time_us"], "SOURCE_MEASURED")
+    assert f"this is measurement {measured['id']}" in report["notices"][-1]
+    assert "--time=" in costctl("estimate", *words, "--steps", 10, "--format", "sbatch").stdout
+    for other in (("--dim", "n=3001"), (*words[1:], "--device", "t4")):
+        assert "use `measure`" in costctl.error("estimate", words[0], *other)
+
+
+@pytest.mark.parametrize("family", ["gpt2", "llama"])
+def test_a_tied_head_takes_no_memory_in_pytorch(costctl, tmp_path, family):
+    keys = {"model_type": family, "num_hidden_layers": 1, "tie_word_embeddings": True}
+    flags = ("--dim", "seq=4", "--device", "h100-sxm", "--dtype", "bf16")
+    report = costctl.json("estimate", json_file(tmp_path / "config.json", **keys), *flags)
+    # A learned position table is read at load time, but for the rows in use.
+    weights = int(report["memory"]["weight_bytes"])
+    assert weights == pytest.approx(2 * int(report["param_count"]), rel=0.02)
 
 
 def test_rank_orders_by_cost_within_its_limits(costctl, llama):

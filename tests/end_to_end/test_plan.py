@@ -277,3 +277,11 @@ def test_a_norm_with_no_scale_of_its_own(planner, costctl):
     weights |= {"two": np.float32(2), "tiny": np.float32(1e-6)}
     planner.model = (save(make_model(nodes, {"x": ["n", 64]}, weights), costctl.folder / "m.onnx"),)
     assert planner.one()["memory"]["weight_bytes"] == 2 * 64 * 64
+
+
+def test_a_batch_dimension_is_not_taken_silently(planner):
+    def mentions(*flags):
+        return any("micro_batch=N" in notice for notice in planner.reply(*flags)["notices"])
+
+    assert mentions("--dim", "batch=4")
+    assert not mentions()

@@ -287,7 +287,7 @@ TransformerConfig ReadTransformerConfig(std::string_view json) {
                                  : keys.Text("dtype", keys.Text("torch_dtype", "float32"));
   if (stored != "float32") {
     config.notices.push_back(fmt::format(
-        "the checkpoint is {}, but the model is built, and its bytes counted, in f32", stored));
+        "the checkpoint is {}, but the model is costed in f32 unless --dtype lowers it", stored));
   }
   return config;
 }
