@@ -45,8 +45,9 @@ std::vector<std::string> Completions(const CLI::App& app, std::span<const std::s
   } else {
     for (const CLI::App* each : command->get_subcommands({})) choices.push_back(each->get_name());
   }
-  std::erase_if(choices,
-                [&](const std::string& choice) { return !choice.starts_with(words.back()); });
+  std::erase_if(choices, [&](const std::string& choice) {
+    return choice.empty() || !choice.starts_with(words.back());
+  });
   std::ranges::sort(choices);
   choices.erase(std::ranges::unique(choices).begin(), choices.end());
   return choices;

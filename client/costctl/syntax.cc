@@ -29,8 +29,8 @@ Syntax::Syntax(CLI::App& app, CommandFlags& flags) : app_(app), flags_(flags) {
   AddUpkeep();
   // A group of commands shows the example of its first.
   for (CLI::App* group : app_.get_subcommands({})) {
-    if (const auto members = group->get_subcommands({}); !members.empty())
-      group->footer(members.front()->get_footer());
+    if (group->get_require_subcommand_min() > 0)
+      group->footer(group->get_subcommands({}).front()->get_footer());
   }
 }
 

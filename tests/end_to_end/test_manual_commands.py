@@ -183,7 +183,7 @@ def test_every_rpc_is_listed_under_its_role():
 
 
 def completions(*words):
-    return subprocess.check_output([BIN / "costctl", "--complete", *words], text=True).split()
+    return subprocess.check_output([BIN / "costctl", "--complete", *words], text=True).splitlines()
 
 
 def all_commands(*above):
@@ -224,4 +224,4 @@ def test_completion():
         "--trace",
         "--train",
     ]
-    assert completions("measure", "") == completions("--db", "") == completions() == []
+    assert completions("inspect", "") == completions("--db", "") == completions() == []
