@@ -21,8 +21,8 @@ INDEX_HEADING = """\
 
 costd is under the [Apache License 2.0](../LICENSE). It comes with conda-forge's builds of these,
 whose recipes name their sources. Each folder here has the texts that came with one. If
-`libexec/costd/libcostd_cuda.so` is present, it holds cudnn-frontend (MIT) and NVIDIA's CUDA runtime, which is
-under the CUDA toolkit's licence.
+`libexec/costd/libcostd_cuda.so` is present, it holds cudnn-frontend (MIT) and NVIDIA's CUDA
+runtime, which is under the CUDA toolkit's licence.
 
 | package | version | licence |
 |---|---|---|

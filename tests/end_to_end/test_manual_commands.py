@@ -122,7 +122,7 @@ def write_repository(folder):
     git(folder, "tag", "v1.2", "HEAD~")
 
 
-@pytest.mark.parametrize("page", filter(commands_of, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(commands_of, PAGES)), ids=lambda page: page.name)
 def test_commands_run(page, tmp_path):
     script = commands_of(page)
     for tool in ("grpcurl", "make", "openssl"):
