@@ -15,6 +15,9 @@ costd_library(costd_server
           costd_passes costd_store costd_engine_profiles costd_planner costd_program_cost costd_worker_messages spdlog::spdlog)
 costd_embed(costd_server data/static_op_benchmark.json kStaticTable)
 target_compile_definitions(costd_server PUBLIC COSTD_VERSION="${PROJECT_VERSION}")
+if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-fsanitize=")
+  target_compile_definitions(costd_server PRIVATE COSTD_SANITIZED)
+endif()
 
 costd_library(costd_cli11 SOURCES cli11.cc PUBLIC CLI11::CLI11)
 target_compile_definitions(costd_cli11 PUBLIC CLI11_COMPILE)

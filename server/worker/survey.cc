@@ -15,6 +15,16 @@ namespace {
 // The rest is left for the process itself.
 int64_t SpareBytes(const internal::Job& job) { return job.memory_limit_bytes() / 4; }
 
+// A working set that no cache holds.
+int64_t UncachedBytes() {
+#ifdef COSTD_SANITIZED
+  // The checks hide the memory's speed, and would take seconds in each job.
+  return 16 << 20;
+#else
+  return std::clamp<int64_t>(8 * cpu::CacheBytes(), 256 << 20, 1 << 30);
+#endif
+}
+
 }  // namespace
 
 Survey::Survey(const internal::Job& job, Backend& backend)
@@ -42,7 +52,7 @@ void Survey::MeasureRoofline() {
   roofline_.set_f32_gflops(peaks.f32);
   roofline_.set_i8_gflops(peaks.i8);
   if (peaks.bf16) roofline_.set_bf16_gflops(*peaks.bf16);
-  const int64_t uncached = std::clamp<int64_t>(8 * cpu::CacheBytes(), 256 << 20, 1 << 30);
+  const int64_t uncached = UncachedBytes();
   const int64_t least = int64_t{job_.threads()} << 16;
   for (const auto& [bytes, rate] :
        cpu::MeasureBandwidths(backend_, std::clamp(SpareBytes(job_), least, uncached))) {
