@@ -1,3 +1,5 @@
+# Later packages set this, and a second configure would then change every command line.
+set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 find_package(OpenMP REQUIRED)
 find_package(absl CONFIG REQUIRED)
