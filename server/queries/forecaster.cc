@@ -1,5 +1,7 @@
 #include "server/queries/forecaster.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "cost/records/messages.h"
 #include "server/jobs/calibration.h"
@@ -79,10 +81,14 @@ std::string Forecaster::Refine(const v1::EstimateRequest& request, const Program
   std::vector<Record> records =
       RecordsOf(coordinator_.Sample(job, cancelled), NewRunName(), "refining " + request.name());
   for (Record& record : records) record.kernel.footprint_bytes = footprint_bytes;
+  const bool was_busy = std::ranges::any_of(records, &Record::disturbed);
   store.records().Add(records);
   coordinator_.AfterWrite();
-  return fmt::format("{} of its {} distinct kernels were timed just now", keys.size(),
-                     estimate.kernels.size());
+  return fmt::format("{} of its {} distinct kernels were timed just now{}", keys.size(),
+                     estimate.kernels.size(),
+                     was_busy ? ", on a busy machine, so quiet records of their kind come first; "
+                                "refine again when it is quiet"
+                              : "");
 }
 
 v1::CostReport Forecaster::Price(const Catalogue& catalogue, const Program& source,

@@ -1,5 +1,6 @@
 """estimate, calibrate, rank and accuracy."""
 
+import csv
 import json
 import shutil
 import signal
@@ -109,15 +110,16 @@ def test_refining_times_the_dearest_kernels(costctl, flags):
     assert sources(costctl.json("estimate", *model)) == sources(after)
 
 
-def test_refining_keeps_the_nodes_behind_indices_and_masks(costctl, tmp_path):
+@pytest.mark.parametrize("flags", [(), ("--train",)])
+def test_refining_keeps_the_nodes_behind_indices_and_masks(costctl, tmp_path, flags):
     config = {"model_type": "gpt2", "n_layer": 1, "n_embd": 64, "n_head": 2, "vocab_size": 99}
-    (tmp_path / "tiny.json").write_text(json.dumps(config))
-    for flags in ((), ("--train",)):
-        report = costctl.json(
-            "estimate", tmp_path / "tiny.json", "--dim", "seq=64", "--refine", 1, *flags
-        )
-        dearest = max(report["ops"], key=value)
-        assert dearest["source"] == "SOURCE_MEASURED"
+    words = ("estimate", json_file(tmp_path / "tiny.json", **config), "--dim", "seq=64", *flags)
+    dearest = max(costctl.json(*words)["ops"], key=value)["name"]
+    report = costctl.json(*words, "--refine", 1)
+    assert {op["name"]: op["source"] for op in report["ops"]}[dearest] == "SOURCE_MEASURED"
+    records = csv.DictReader(costctl("export").stdout.splitlines())
+    was_busy = any(record["disturbed"] == "1" for record in records)
+    assert any("on a busy machine" in notice for notice in report["notices"]) == was_busy
 
 
 def test_calibration_goes_on_where_it_was_stopped(costctl):
