@@ -68,8 +68,9 @@ class Promises:
         parts = query(
             path,
             "SELECT id, (SELECT count(*) FROM kernel_times WHERE measurement_id = m.id),"
-            " (SELECT count(*) FROM records WHERE label = 'measurement ' || m.id)"
-            " FROM measurements m",
+            " coalesce(counted, 0) FROM measurements m"
+            " LEFT JOIN (SELECT label, count(*) AS counted FROM records GROUP BY 1) r"
+            " ON r.label = 'measurement ' || m.id",
         )
         assert self.measurements <= {id for id, _, _ in parts}
         assert all(ops == records > 0 for _, ops, records in parts)
