@@ -55,7 +55,7 @@ void Survey::MeasureRoofline() {
   const int64_t uncached = UncachedBytes();
   const int64_t least = int64_t{job_.threads()} << 16;
   for (const auto& [bytes, rate] :
-       cpu::MeasureBandwidths(backend_, std::clamp(SpareBytes(job_), least, uncached))) {
+       cpu::MeasureBandwidths(backend_, std::max(least, std::min(SpareBytes(job_), uncached)))) {
     v1::Bandwidth& bandwidth = *roofline_.add_bandwidths();
     bandwidth.set_working_set_bytes(bytes);
     bandwidth.set_gb_per_s(rate);
