@@ -1,5 +1,7 @@
 """Drives the real binaries, and builds small ONNX models for them."""
 
+import csv
+import io
 import json
 import os
 import re
@@ -59,6 +61,10 @@ class Costctl:
     def inspect(self, model, *flags):
         """The reply, with its counts and sizes as numbers."""
         return with_numbers(self.json("inspect", model, *flags))
+
+    def exported(self, *flags, columns=("op", "inputs", "time_us")):
+        rows = csv.DictReader(io.StringIO(self("export", *flags).stdout))
+        return [tuple(row[column] for column in columns) for row in rows]
 
     def error(self, *args, status=2):
         """The message of a command that must fail, and print no result."""

@@ -1,6 +1,5 @@
 """estimate, calibrate, rank and accuracy."""
 
-import csv
 import json
 import shutil
 import signal
@@ -117,8 +116,7 @@ def test_refining_keeps_the_nodes_behind_indices_and_masks(costctl, tmp_path, fl
     dearest = max(costctl.json(*words)["ops"], key=value)["name"]
     report = costctl.json(*words, "--refine", 1)
     assert {op["name"]: op["source"] for op in report["ops"]}[dearest] == "SOURCE_MEASURED"
-    records = csv.DictReader(costctl("export").stdout.splitlines())
-    was_busy = any(record["disturbed"] == "1" for record in records)
+    was_busy = ("1",) in costctl.exported(columns=["disturbed"])
     assert any("on a busy machine" in notice for notice in report["notices"]) == was_busy
 
 

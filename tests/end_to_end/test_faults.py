@@ -39,6 +39,18 @@ def wait_until_alone(daemon, mark):
     wait_for(lambda: processes_with(mark) == {daemon.process.pid})
 
 
+def victims_at_a_random_moment(kind, daemon, clients, rng):
+    if kind == "worker":
+        # It lives briefly, and starts later when the store is busy, so count from its start.
+        wait_for(lambda: children_of(daemon.process.pid) or clients["measure"].poll() is not None)
+        time.sleep(rng.uniform(0, 0.15))
+        return children_of(daemon.process.pid)
+    time.sleep(rng.uniform(0.03, 0.45))
+    if kind == "daemon":
+        return [daemon.process.pid]
+    return [client.pid for client in clients.values() if client.poll() is None]
+
+
 class Promises:
     """What clients were told is stored."""
 
@@ -94,13 +106,8 @@ def test_kills_lose_nothing_that_was_acknowledged(tmp_path, socket_address, star
                 "measure": start(daemon.costctl, "measure", *sized),
                 "submit": start(daemon.costctl, "jobs", "submit", *sized, "--name", "queued"),
             }
-            time.sleep(rng.uniform(0.03, 0.45))
-            victims = [
-                [daemon.process.pid],
-                children_of(daemon.process.pid),
-                [client.pid for client in clients.values() if client.poll() is None],
-            ][kills % 3]
-            if victims:
+            kind = ("daemon", "worker", "client")[kills % 3]
+            if victims := victims_at_a_random_moment(kind, daemon, clients, rng):
                 with suppress(ProcessLookupError):
                     os.kill(victim := rng.choice(victims), signal.SIGKILL)
                     kills += 1

@@ -92,11 +92,6 @@ def write(costctl, content, name="file"):
     return path
 
 
-def exported(costctl, *flags, columns=("op", "inputs", "time_us")):
-    rows = csv.DictReader(io.StringIO(costctl("export", *flags).stdout))
-    return [tuple(row[column] for column in columns) for row in rows]
-
-
 def with_semicolons(text):
     out = io.StringIO()
     rows = [[*row[:-1], row[-1].replace(".", ",")] for row in csv.reader(io.StringIO(text))]
@@ -145,7 +140,7 @@ def test_a_bad_row_is_named_and_nothing_is_stored(costctl, row, message):
     error = costctl.error("import", write(costctl, f"{HEADER}{ROWS}\n{row}\n", "lab.csv"))
     assert "lab.csv: line 6" in error
     assert message in error
-    assert exported(costctl) == []
+    assert costctl.exported() == []
 
 
 @pytest.mark.parametrize(
@@ -178,8 +173,8 @@ def test_an_export_brings_all_that_estimates_need_to_another_store(costctl, tmp_
     other("import", tmp_path / "all.csv")
     assert other("export").stdout == (tmp_path / "all.csv").read_text()
     assert other.json("estimate", "demo", "--train")["source"] == "SOURCE_MEASURED"
-    assert exported(other, "--engine", "vllm", columns=["op"]) == [("Attention",)]
-    assert len(exported(other, "--label", '=cmd|"x", y')) == 3
+    assert other.exported("--engine", "vllm", columns=["op"]) == [("Attention",)]
+    assert len(other.exported("--label", '=cmd|"x", y')) == 3
 
 
 def test_rows_are_estimated_in_order_on_their_own_devices(costctl):
@@ -222,7 +217,7 @@ def test_kernels_go_to_the_op_that_launched_them(costctl):
     result = costctl("import", write(costctl, json.dumps(KINETO)))
     assert "50% of its time" in result.stderr
     assert "aten::index_put_" in result.stderr
-    assert exported(costctl, columns=("device", "engine", "op", "inputs", "time_us")) == [
+    assert costctl.exported(columns=("device", "engine", "op", "inputs", "time_us")) == [
         ("t4", "pytorch", "Gemm", "4x8;8x16;16", "9"),
         ("t4", "pytorch", "Relu", "4x16", "3"),
     ]
@@ -230,7 +225,7 @@ def test_kernels_go_to_the_op_that_launched_them(costctl):
 
 def test_a_paddle_convolution_takes_its_result_from_the_next_op(costctl):
     costctl("import", write(costctl, json.dumps(PADDLE)))
-    assert exported(costctl, "--engine", "paddle", columns=("op", "inputs", "outputs")) == [
+    assert costctl.exported("--engine", "paddle", columns=("op", "inputs", "outputs")) == [
         ("Conv", "2x3x32x32;8x3x3x3", "2x8x16x16"),
         ("MatMul", "2x16;16x4", ""),
         ("Relu", "2x8x16x16", ""),
@@ -239,7 +234,7 @@ def test_a_paddle_convolution_takes_its_result_from_the_next_op(costctl):
 
 def test_openvino_s_layers_become_records(costctl):
     costctl("import", write(costctl, OPENVINO))
-    assert exported(costctl, "--engine", "openvino") == [("MatMul", "4x8;8x16", "41")]
+    assert costctl.exported("--engine", "openvino") == [("MatMul", "4x8;8x16", "41")]
 
 
 def test_a_real_onnx_runtime_profile_prices_that_engine(costctl, tmp_path):
@@ -258,7 +253,7 @@ def test_a_real_onnx_runtime_profile_prices_that_engine(costctl, tmp_path):
     profile = session.end_profiling()
     assert costctl.json("import", profile)["imported"] >= 2
     assert costctl.json("import", profile)["imported"] == 0
-    records = exported(costctl, "--engine", "onnxruntime", columns=("op", "inputs", "threads"))
+    records = costctl.exported("--engine", "onnxruntime", columns=("op", "inputs", "threads"))
     assert {("Conv", "2x16x32x32;16x16x3x3", "2"), ("MatMul", "2x16x30x30;30x24", "2")} <= {
         *records
     }
@@ -281,7 +276,7 @@ def test_real_pytorch_traces(costctl, test_data, name, device, op):
     flags = [] if device else ["--device", "mi250-gcd"]
     assert costctl.json("import", trace, *flags)["imported"] > 0
     assert costctl.json("import", trace, *flags)["imported"] == 0
-    assert (device or "mi250-gcd", op) in exported(costctl, columns=("device", "op"))
+    assert (device or "mi250-gcd", op) in costctl.exported(columns=("device", "op"))
 
 
 def test_the_priors_that_ship_are_those_of_today_s_features(costctl, test_data):
