@@ -53,7 +53,7 @@ def main() -> None:
         costctl: list[str | Path] = [COSTCTL, "--db", Path(folder, "store.db")]
         models = [Path(name) for name in sys.argv[1:]]
         models += [write_chain(n, Path(folder, f"chain_{n}.onnx")) for n in CHAIN_LENGTHS]
-        commands = {"start-up alone": [*costctl, "devices"]}
+        commands = {"start-up alone": [*costctl, "inspect", "demo"]}
         for model in models:
             commands[model.name] = [*costctl, "inspect", model]
             commands[f"{model.name} --json"] = [*costctl, "inspect", model, "--json"]

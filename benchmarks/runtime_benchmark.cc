@@ -85,7 +85,9 @@ void Run(benchmark::State& state, const Source& source) {
                               benchmark::Counter::kIsIterationInvariantRate);
   };
   if (work.macs > 0) state.counters["of_peak"] = share(work.flops, cpu::MeasurePeaks().f32);
-  if (executable.step_count() <= 1 && bytes > 4 * cpu::CacheBytes())
+  // The bandwidth is that of the case's own working set, so a large cache helps both alike.
+  constexpr int64_t kMemoryBoundBytes = 128 << 20;
+  if (executable.step_count() <= 1 && bytes > kMemoryBoundBytes)
     state.counters["of_bandwidth"] = share(bytes, cpu::MeasureBandwidths(backend, bytes).at(bytes));
 }
 
