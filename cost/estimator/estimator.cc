@@ -40,6 +40,14 @@ std::optional<Kin> KinshipOf(const Target& own, const Target& other) {
   return kin;
 }
 
+// How much more one timing varies on the target than on its kin. Borrowing does not steady it.
+double ExtraUnrest(const Learner* own, const Features& here, const Learner& kin,
+                   const Features& there) {
+  if (own == nullptr) return 0;
+  const double extra = std::pow(own->RepeatSigma(here), 2) - std::pow(kin.RepeatSigma(there), 2);
+  return std::sqrt(std::max(extra, 0.0) / 2);
+}
+
 std::string ReasonFor(const Kin& kin, const Learner& learner, const std::string& group) {
   std::string records = fmt::format("{} record{} of {} kernels", learner.examples().size(),
                                     learner.examples().size() == 1 ? "" : "s", group);
@@ -182,7 +190,11 @@ bool Estimator::BorrowFromKin(const Question& question, KernelEstimate& estimate
     const Features theirs = own ? Features{} : learner->setting().Describe(estimate.geometry);
     const Features& features = own ? question.features : theirs;
     const Learner::Prediction prediction = learner->Predict(features);
-    const double sigma = std::hypot(prediction.sigma, kin.doubt,
+    const double doubt =
+        own ? 0
+            : std::hypot(kin.doubt, ExtraUnrest(target.LearnerFor(estimate.group),
+                                                question.features, *learner, features));
+    const double sigma = std::hypot(prediction.sigma, doubt,
                                     learner->examples()[0]->disturbed ? kDisturbedSigma : 0);
     if (sigma >= best) continue;
     estimate.sigma = best = sigma;

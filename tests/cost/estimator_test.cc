@@ -138,6 +138,33 @@ TEST_F(EstimatorTest, ASlowSpellIsNotTakenForTheSpeedOfAKernel) {
   EXPECT_GT(Ask(product(1900, 704), cpu).time_us / quiet_us(1900, 704), 1.15);
 }
 
+TEST_F(EstimatorTest, SteadierRecordsOfOneThreadDoNotOustManyOfTwo) {
+  const Target one{"Some CPU, avx2, 1 thread", 1, "costd", "1"};
+  const Target two{"Some CPU, avx2, 2 threads", 2, "costd", "1"};
+  const auto product = [](int rows, int columns) {
+    return KernelCall{"MatMul", "f32", fmt::format("{}x512;512x{}", rows, columns)};
+  };
+  const auto alone_us = [](int rows, int columns) { return 2.0 * rows * 512 * columns / 80e3; };
+  // The second thread gains little, and makes runs restless.
+  constexpr double kGain = 1.3;
+  for (int run = 0; run < 120; ++run) {
+    const int rows = 200 + 15 * run;
+    const double unrest = std::exp(0.3 * (run % 3 - 1));
+    for (int columns = 512; columns <= 1024; columns += 128) {
+      const double time_us = alone_us(rows, columns);
+      const std::string name = std::to_string(run);
+      records[one].push_back({one, product(rows, columns), time_us, name});
+      records[two].push_back({two, product(rows, columns), time_us / kGain * unrest, name});
+    }
+  }
+  const KernelEstimate estimate = Ask(product(1000, 704), two);
+  EXPECT_EQ(estimate.basis, Basis::kOwnRecords);
+  EXPECT_NEAR(estimate.time_us * kGain / alone_us(1000, 704), 1, 0.1);
+  // Far from a few of its own, the others are still the surer.
+  records[two] = {{two, {"MatMul", "f32", "2x8;8x8"}, 1, "0"}};
+  EXPECT_EQ(Ask(product(1000, 704), two).basis, Basis::kOtherThreads);
+}
+
 TEST(SpreadToCover, ALongTailWidensOnlyItsOwnSide) {
   std::vector<double> ratios;
   for (int i = 1; i <= 100; ++i) ratios.insert(ratios.end(), {-i / 100.0, i / 25.0});
