@@ -14,6 +14,10 @@ namespace {
 
 Target Here() { return {"t4", 0, "pytorch", "2"}; }
 
+KernelCall ProductOf512(int rows, int columns) {
+  return {"MatMul", "f32", fmt::format("{}x512;512x{}", rows, columns)};
+}
+
 class EstimatorTest : public testing::Test {
  protected:
   // It has a step and a slow size, neither of which a law's terms can say.
@@ -117,9 +121,6 @@ TEST_F(EstimatorTest, ADisturbedRecordCountsOnlyWhereThereIsNoOther) {
 
 TEST_F(EstimatorTest, ASlowSpellIsNotTakenForTheSpeedOfAKernel) {
   const Target cpu{"Some CPU, avx2, 2 threads", 2, "costd", "1"};
-  const auto product = [](int rows, int columns) {
-    return KernelCall{"MatMul", "f32", fmt::format("{}x512;512x{}", rows, columns)};
-  };
   const auto quiet_us = [](int rows, int columns) { return 2.0 * rows * 512 * columns / 160e3; };
   // The longest products only ever met a busy machine.
   for (int run = 0; run < 60; ++run) {
@@ -127,23 +128,20 @@ TEST_F(EstimatorTest, ASlowSpellIsNotTakenForTheSpeedOfAKernel) {
     const double slowdown = run >= 45 || run % 5 == 0 ? 1.2 : 1;
     for (int columns = 512; columns <= 1024; columns += 128) {
       records[cpu].push_back({.target = cpu,
-                              .kernel = product(rows, columns),
+                              .kernel = ProductOf512(rows, columns),
                               .time_us = quiet_us(rows, columns) * slowdown * slowdown,
                               .run = std::to_string(run),
                               .state = {200 / slowdown, 25}});
     }
   }
-  EXPECT_NEAR(Ask(product(1900, 704), cpu).time_us / quiet_us(1900, 704), 1, 0.05);
+  EXPECT_NEAR(Ask(ProductOf512(1900, 704), cpu).time_us / quiet_us(1900, 704), 1, 0.05);
   for (Record& record : records[cpu]) record.state = {};
-  EXPECT_GT(Ask(product(1900, 704), cpu).time_us / quiet_us(1900, 704), 1.15);
+  EXPECT_GT(Ask(ProductOf512(1900, 704), cpu).time_us / quiet_us(1900, 704), 1.15);
 }
 
 TEST_F(EstimatorTest, SteadierRecordsOfOneThreadDoNotOustManyOfTwo) {
   const Target one{"Some CPU, avx2, 1 thread", 1, "costd", "1"};
   const Target two{"Some CPU, avx2, 2 threads", 2, "costd", "1"};
-  const auto product = [](int rows, int columns) {
-    return KernelCall{"MatMul", "f32", fmt::format("{}x512;512x{}", rows, columns)};
-  };
   const auto alone_us = [](int rows, int columns) { return 2.0 * rows * 512 * columns / 80e3; };
   // The second thread gains little, and makes runs restless.
   constexpr double kGain = 1.3;
@@ -153,16 +151,16 @@ TEST_F(EstimatorTest, SteadierRecordsOfOneThreadDoNotOustManyOfTwo) {
     for (int columns = 512; columns <= 1024; columns += 128) {
       const double time_us = alone_us(rows, columns);
       const std::string name = std::to_string(run);
-      records[one].push_back({one, product(rows, columns), time_us, name});
-      records[two].push_back({two, product(rows, columns), time_us / kGain * unrest, name});
+      records[one].push_back({one, ProductOf512(rows, columns), time_us, name});
+      records[two].push_back({two, ProductOf512(rows, columns), time_us / kGain * unrest, name});
     }
   }
-  const KernelEstimate estimate = Ask(product(1000, 704), two);
+  const KernelEstimate estimate = Ask(ProductOf512(1000, 704), two);
   EXPECT_EQ(estimate.basis, Basis::kOwnRecords);
   EXPECT_NEAR(estimate.time_us * kGain / alone_us(1000, 704), 1, 0.1);
   // Far from a few of its own, the others are still the surer.
   records[two] = {{two, {"MatMul", "f32", "2x8;8x8"}, 1, "0"}};
-  EXPECT_EQ(Ask(product(1000, 704), two).basis, Basis::kOtherThreads);
+  EXPECT_EQ(Ask(ProductOf512(1000, 704), two).basis, Basis::kOtherThreads);
 }
 
 TEST(SpreadToCover, ALongTailWidensOnlyItsOwnSide) {
