@@ -5,6 +5,7 @@ The exit status is 0 if every check passes, 1 if one does not, and 3 if there is
 
 import argparse
 import json
+import os
 import sys
 import tempfile
 import time
@@ -17,7 +18,7 @@ from typing import Any
 from gpu_programs import HERE, CheckError, Programs, reply_of
 
 MOST_SECONDS = 570
-SHARDS = 4
+SHARDS = min(os.cpu_count() or 1, 12)
 PRODUCTS = [
     (4096, 4096, 4096, "bf16"),
     (1024, 768, 3072, "f16"),
@@ -177,13 +178,17 @@ def main() -> int:
     parser.add_argument("--only", choices=parts, action="append")
     arguments = parser.parse_args()
     start = time.monotonic()
-    with tempfile.TemporaryDirectory() as folder, arguments.report.open("w") as report:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        arguments.report.open("w") as report,
+        arguments.report.with_suffix(".jsonl").open("w") as log,
+    ):
 
         def say(line: str) -> None:
             print(line, flush=True)
             print(line, file=report, flush=True)
 
-        programs = Programs(Path(folder), MOST_SECONDS)
+        programs = Programs(Path(folder), MOST_SECONDS, log)
         doctor = programs.costctl("doctor")
         say(f"# GPU check\n\n```\n{doctor.stdout}{doctor.stderr}```")
         if "gpu:0" not in doctor.stdout:

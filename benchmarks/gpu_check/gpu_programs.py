@@ -7,7 +7,7 @@ import subprocess
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 HERE = Path(__file__).resolve().parent
 
@@ -24,8 +24,9 @@ def pytorch_libraries() -> list[Path]:
 
 
 class Programs:
-    def __init__(self, folder: Path, seconds: float) -> None:
+    def __init__(self, folder: Path, seconds: float, log: TextIO) -> None:
         self.folder = folder
+        self.log = log
         self.deadline = time.monotonic() + seconds
         subprocess.run(["tar", "-C", folder, "-xzf", HERE / "programs.tar.gz"], check=True)
         paths = [
@@ -41,9 +42,11 @@ class Programs:
         limit = min(seconds, self.deadline - time.monotonic())
         if limit <= 0:
             raise CheckError("no time was left")
+        words = [str(part) for part in command]
+        start = time.monotonic()
         try:
-            return subprocess.run(
-                [str(part) for part in command],
+            result = subprocess.run(
+                words,
                 capture_output=True,
                 text=True,
                 errors="replace",
@@ -52,6 +55,10 @@ class Programs:
             )
         except subprocess.TimeoutExpired:
             raise CheckError(f"it took over {limit:.0f} s") from None
+        entry = {"command": words, "seconds": time.monotonic() - start, "status": result.returncode}
+        self.log.write(json.dumps(entry | {"out": result.stdout, "err": result.stderr}) + "\n")
+        self.log.flush()
+        return result
 
     def costctl(self, *arguments: object, **variables: str) -> subprocess.CompletedProcess[str]:
         command = [self.folder / "bin/costctl", "--db", self.folder / "store.db", *arguments]
