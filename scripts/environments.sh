@@ -44,6 +44,20 @@ add_package() {
   "$2/bin/python" -m pip install --quiet 'pytest==9.*' "$root/client/python"
 }
 
+add_frameworks() {
+  add_package "$1" "$2"
+  "$2/bin/python" -m pip install --quiet --no-build-isolation -r "$root/tests/frameworks/requirements.txt"
+}
+
+# Prints the folder of an environment that also has the training frameworks, and PEFT.
+framework_environment() {
+  local torch folder
+  torch=$(torch_environment)
+  folder=$torch-frameworks-$(digest "$root"/{tests/frameworks/requirements.txt,client/python/pyproject.toml})
+  install_once "$folder" add_frameworks "$torch" "$folder"
+  echo "$folder"
+}
+
 # Prints the folder of such an environment.
 with_package() {
   local folder=$1-package-$(digest "$root/client/python/pyproject.toml")

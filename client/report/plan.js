@@ -5,7 +5,8 @@ const { cluster } = reply;
 const rateOf = (plan) => (plan.tokens_per_second ?? plan.samples_per_second).value;
 const unit = best.tokens_per_second ? "tokens/s" : "samples/s";
 const stepOf = (plan) => plan.time_us.value;
-const named = (plan) => `dp ${plan.dp}, tp ${plan.tp}, pp ${plan.pp}, micro-batch ${plan.micro_batch}, ZeRO ${plan.zero}`;
+const degrees = ["dp", "tp", "pp", ...["cp", "ep", "expert_tp"].filter((key) => plans.some((plan) => plan[key] > 1))];
+const named = (plan) => `${degrees.map((key) => `${key} ${plan[key]}`).join(", ")}, micro-batch ${plan.micro_batch}, ZeRO ${plan.zero}`;
 
 function tradeOff() {
   const [times, sizes] = [plans.map(stepOf), plans.map((plan) => Number(plan.peak_bytes))];
@@ -35,11 +36,12 @@ html("div", { class: "columns" }, tradeOff(), section("Memory of the first plan"
 ]))),
 section("Plans", legend(PARTS), table(plans, [
   ["#", (plan) => -plan.rank, (_, plan) => `${plan.rank}${!plan.fits ? " too large" : plan.too_close_to_call ? " ~" : ""}`],
-  ...["dp", "tp", "pp", "micro_batch", "interleave", "zero", "recompute"].map((key) => [key, (plan) => plan[key]]),
+  ...[...degrees, "micro_batch", "interleave", "zero", "recompute"].map((key) => [key, (plan) => plan[key]]),
   ["sp", (plan) => Number(plan.sequence_parallel)],
   ["step", stepOf, time], [unit, rateOf, count], ["MFU", (plan) => plan.mfu, percent],
   ["memory", (plan) => Number(plan.peak_bytes), size],
   ["the step", (plan) => plan.compute_us / stepOf(plan), (_, plan) =>
     bar(...Object.entries(PARTS).map(([part, color]) => [plan[`${part}_us`] / stepOf(plan), color]))],
 ], { first: 15 })),
-reply.settings.map((each) => section(`The first plan for ${each.format}`, html("pre", {}, each.text), notices(each.notices))));
+reply.settings.map((each) => section(`The first plan for ${each.format}`, each.refusal ? html("p", {}, each.refusal) : html("pre", {}, each.text),
+  notices(each.notices))));

@@ -13,6 +13,7 @@ struct Assembly {
   double dispatch_us = 0;
   int64_t page_tokens = 1;
   bool has_master_weights = false;
+  bool frees_gradients = false;
   // Beside what any engine reserves.
   int64_t workspace_bytes = 0;
 };

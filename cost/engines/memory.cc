@@ -28,10 +28,13 @@ class MemoryCounter {
         counted_(program.values.size()),
         is_weight_(program.values.size()) {}
 
-  EngineMemory Count(int64_t page_tokens) && {
+  EngineMemory Count(int64_t page_tokens, bool frees_gradients) && {
     CountStored();
     CountCastWeights();
+    std::vector<bool> before = counted_;
     CountGradients();
+    frees_gradients &= std::ranges::any_of(program_.nodes, [](const Node& node) { return GetOp(node.op).optimizer; });
+    if (frees_gradients) counted_ = std::move(before);
     for (const ProgramInput& input : program_.inputs)
       counted_[input.value] = IsCacheInput(program_.values[input.value].name);
     for (const Node& node : program_.nodes) {
@@ -45,7 +48,8 @@ class MemoryCounter {
     memory.parts.set_kv_cache_bytes(CacheBytesAfter(program_, page_tokens));
     memory.parts.set_gradient_bytes(gradients_);
     memory.parts.set_optimizer_bytes(optimizer_);
-    memory.parts.set_activation_bytes(CheckedAdd(memory.activations.peak_bytes, cast_weights_));
+    const int64_t peak = memory.activations.peak_bytes - (frees_gradients ? gradients_ : 0);
+    memory.parts.set_activation_bytes(CheckedAdd(std::max<int64_t>(peak, 0), cast_weights_));
     return memory;
   }
 
@@ -175,8 +179,8 @@ Liveness LivenessOf(const Program& program, const std::vector<bool>& left_out, b
 }
 
 EngineMemory MemoryOf(const Program& program, const DeviceSpec& device, int64_t page_tokens,
-                      bool has_master_weights) {
-  EngineMemory memory = MemoryCounter(program, has_master_weights).Count(page_tokens);
+                      bool has_master_weights, bool frees_gradients) {
+  EngineMemory memory = MemoryCounter(program, has_master_weights).Count(page_tokens, frees_gradients);
   memory.parts.set_reserve_bytes(std::llround(
       ReserveBytes(!device.is_cpu, static_cast<double>(memory.parts.activation_bytes()))));
   return memory;

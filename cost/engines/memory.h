@@ -35,8 +35,9 @@ struct EngineMemory {
 };
 
 // Of a lowered program, in an engine that keeps its KV cache in pages of that many tokens.
-// Gradients and the cast copies of weights are held all through a step.
+// The cast copies of weights are held all through a step. So are gradients, unless the engine frees
+// them after each update; activations are then what the peak has beyond all gradients.
 EngineMemory MemoryOf(const Program& program, const DeviceSpec& device, int64_t page_tokens,
-                      bool has_master_weights);
+                      bool has_master_weights, bool frees_gradients);
 
 }  // namespace costd

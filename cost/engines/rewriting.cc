@@ -10,17 +10,6 @@
 #include "runtime/passes/passes.h"
 
 namespace costd {
-namespace {
-
-class NoDecisions final : public Oracle {
-  Tensor Decide(ValueId /*id*/, Decision /*decision*/) override { Refuse(); }
-  ValueId Trim(ValueId /*padded*/, int64_t /*axis*/, ValueId /*count*/) override { Refuse(); }
-  [[noreturn]] static void Refuse() {
-    Fail(ErrorKind::kInternal, "data decides a shape in an engine's model");
-  }
-};
-
-}  // namespace
 
 SpecializedProgram TypeProgram(const EngineJob& job,
                                const std::function<void(Program&, Precision)>& rewrite_forward) {

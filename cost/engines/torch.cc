@@ -6,6 +6,7 @@
 
 #include "cost/engines/casts.h"
 #include "cost/engines/framework_ops.h"
+#include "runtime/import/tuning.h"
 #include "runtime/ops/attention.h"
 #include "runtime/passes/passes.h"
 
@@ -20,7 +21,7 @@ bool IsOneOf(std::string_view op, std::initializer_list<std::string_view> ops) {
 }
 
 // The lists of aten/src/ATen/autocast_mode.h.
-CastRule AutocastRule(const EngineJob& job, const Node& node) {
+CastRule AutocastRule(const Setting& job, const Node& node) {
   if (IsOneOf(node.op, {"Conv", "ConvTranspose", "MatMul", "GroupedMatMul", "PRelu", "Recurrence",
                         kDotProductAttention}))
     return CastRule::kLower;
@@ -75,7 +76,59 @@ void AccumulateGradients(Program& program) {
   }
 }
 
+bool IsAdapter(const Value& value) { return value.name.ends_with(kAdapterInput); }
+
+// PEFT casts an adapter's input to f32, and autocast casts it back. So each adapter keeps a copy.
+void CopyAdaptersInputs(Program& program) {
+  for (Node& node : std::exchange(program.nodes, {})) {
+    if (node.op == "MatMul" && IsAdapter(program.values[node.inputs[1]]) &&
+        !IsAdapter(program.values[node.inputs[0]])) {
+      const TensorType type = program.type(node.inputs[0]);
+      for (const DType dtype : {DType::kF32, type.dtype}) {
+        const ValueId cast = program.AddValue(node.name, {dtype, type.shape});
+        program.nodes.push_back(ServingNode(node, "Cast", "/cast", node.inputs[0], cast));
+        node.inputs[0] = cast;
+      }
+    }
+    program.nodes.push_back(std::move(node));
+  }
+}
+
 }  // namespace
+
+void TraceForward(const Trace& trace, Program& forward) {
+  const auto& [device, version, precision] = trace.setting;
+  const bool is_low = IsHalf(precision.dtype);
+  const bool trains_as_written = forward.differentiated && trace.is_transformers;
+  if (trace.compiled) MergeDuplicates(forward);
+  RecognizeLayers(forward);
+  RecognizeAttention(forward, trace.machine, /*only_exported=*/true);
+  Respell(forward, trace.machine, [&](Respelling& op) {
+    if (op.node().op == kDotProductAttention) {
+      // In f32, the only runs on a GPU that there are times of had no fused kernel. A CPU's has no
+      // dropout.
+      const bool fuses = (is_low || op.attrs().Has(kExportedMark) || trains_as_written) &&
+                         !(device.is_cpu && op.attrs().Float("dropout_ratio", 0) > 0);
+      return version >= kFirstFusedAttention && fuses ? kNoValue : UnfuseAttention(op);
+    }
+    if (op.node().op.starts_with("Conv")) return device.is_cpu ? kNoValue : SplitConvolutionBias(op);
+    if (op.node().op == "LogSoftmax" && trains_as_written) op.attrs().Set(kInF32Mark, 1);
+    // Training frameworks call PyTorch's own norm.
+    if (op.node().op == "RMSNormalization" && forward.differentiated && !trains_as_written &&
+        version >= kFirstFusedRmsNorm)
+      return kNoValue;
+    return trace.compiled ? kNoValue : SpellAsTransformers(op);
+  });
+  FoldConstants(forward);
+  if (!is_low) return;
+  if (trace.autocasts) {
+    Autocast(forward, precision.dtype,
+             [&](const Node& node) { return AutocastRule(trace.setting, node); });
+  } else {
+    Convert(forward, precision.dtype);
+  }
+  CopyAdaptersInputs(forward);
+}
 
 Run TraceOps(const EngineJob& job, bool compiled) {
   Run run;
@@ -87,30 +140,10 @@ Run TraceOps(const EngineJob& job, bool compiled) {
         std::ranges::none_of(job.source.values, [](const Value& value) {
           return value.constant && IsHalf(value.type.dtype) && value.type.rank() > 1;
         });
-    if (compiled) MergeDuplicates(forward);
-    RecognizeLayers(forward);
-    RecognizeAttention(forward, job.machine, /*only_exported=*/true);
-    const bool has_kernel = job.version >= kFirstFusedAttention;
-    Respell(forward, job.machine, [&](Respelling& op) {
-      // In f32, the only runs that there are times of had no fused kernel.
-      if (op.node().op == kDotProductAttention)
-        return has_kernel && (is_low || op.attrs().Has(kExportedMark)) ? kNoValue
-                                                                       : UnfuseAttention(op);
-      if (op.node().op.starts_with("Conv"))
-        return job.device.is_cpu ? kNoValue : SplitConvolutionBias(op);
-      // A training step is taken to call PyTorch's own norm, as training frameworks do.
-      if (op.node().op == "RMSNormalization" && forward.differentiated &&
-          job.version >= kFirstFusedRmsNorm)
-        return kNoValue;
-      return compiled ? kNoValue : SpellAsTransformers(op);
-    });
-    FoldConstants(forward);
-    if (autocasts) {
-      Autocast(forward, precision.dtype, [&](const Node& node) { return AutocastRule(job, node); });
-    } else if (is_low) {
-      Convert(forward, precision.dtype);
-      run.has_master_weights = true;
-    }
+    // PEFT adapts transformers' models, and on a CPU PyTorch has no kernel for an RMS norm.
+    run.is_transformers = job.device.is_cpu || std::ranges::any_of(job.source.values, IsAdapter);
+    run.has_master_weights = is_low && !autocasts;
+    TraceForward({job.machine, {job.device, job.version, precision}, autocasts, compiled, run.is_transformers}, forward);
   });
   RemoveFreeCasts(run.typed.program);
   AccumulateGradients(run.typed.program);

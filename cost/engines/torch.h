@@ -20,7 +20,24 @@ struct Run {
   SpecializedProgram typed;
   Precision precision;
   bool has_master_weights = false;
+  bool is_transformers = false;
 };
+
+// How a forward pass is run.
+struct Trace {
+  const Machine& machine;
+  Setting setting;
+  // Its weights are f32, and are cast in each step.
+  bool autocasts = false;
+  // Norms and activations stay whole.
+  bool compiled = false;
+  // A training step runs transformers' and PEFT's code as it is, and not a framework's own norm and
+  // loss.
+  bool is_transformers = false;
+};
+
+// Gives a forward pass the ops that the model calls, and their dtypes.
+void TraceForward(const Trace& trace, Program& forward);
 
 // The job's ops with their dtypes and gradients, and no strides yet. `compiled` keeps norms and
 // activations whole.
@@ -31,7 +48,10 @@ void SetInputsChannelsLast(Program& program);
 
 // Makes each node of a program that has its dtypes and gradients one call of ATen, with strides.
 // The planner lowers each device's program with this too.
-void LowerEagerly(Program& program, bool channels_last);
+void LowerEagerly(Program& program, bool channels_last, bool is_transformers = false);
+
+// How much longer FlashAttention-2 takes than the best kernel of such a GPU.
+double FlashAttention2Slowdown(const std::string& architecture);
 
 // The kernels that ATen launches for a node.
 std::vector<Launch> LaunchesOf(const Setting& setting, const Program& program, const Node& node);

@@ -54,12 +54,8 @@ bool UsesNativeDepthwise(const Program& program, const Node& node) {
 
 double AttentionSlowdown(const Setting& setting) {
   if (setting.device.is_cpu) return 1;
-  const bool has_newer_kernels =
-      setting.device.architecture == "hopper" || setting.device.architecture == "blackwell";
   return (setting.version < kFirstFlashAttention2 ? kFlashAttention1Slowdown : 1) *
-         (has_newer_kernels && setting.version < kFirstCudnnAttention
-              ? kFlashAttention2OnHopperSlowdown
-              : 1);
+         (setting.version < kFirstCudnnAttention ? FlashAttention2Slowdown(setting.device.architecture) : 1);
 }
 
 // Counted from torch/optim, in ops and in passes over tensors of the parameter's size.
@@ -149,11 +145,18 @@ void KeepDropoutMasks(Program& program) {
 
 }  // namespace
 
-void LowerEagerly(Program& program, bool channels_last) {
+double FlashAttention2Slowdown(const std::string& architecture) {
+  return architecture == "hopper" || architecture == "blackwell" ? kFlashAttention2OnHopperSlowdown : 1;
+}
+
+void LowerEagerly(Program& program, bool channels_last, bool is_transformers) {
   PropagateStrides(program, channels_last);
   AbsorbKernelBiases(program);
   KeepDropoutMasks(program);
-  FusePieces(program, IsPieceOfOneCall);
+  FusePieces(program, [&](const Node& node) {
+    // There the loss's own gradient is a tensor, which is held beside the logits'.
+    return IsPieceOfOneCall(node) && !(is_transformers && node.op == "LogSoftmaxGrad");
+  });
 }
 
 std::vector<Launch> LaunchesOf(const Setting& setting, const Program& program, const Node& node) {

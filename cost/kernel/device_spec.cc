@@ -20,6 +20,7 @@ constexpr auto kOptionalNumbers = std::to_array<std::pair<const char*, double De
     {{"watts", &DeviceSpec::watts},
      {"clock_mhz", &DeviceSpec::clock_mhz},
      {"link_gb_per_s", &DeviceSpec::link_gb_per_s},
+     {"link_domain", &DeviceSpec::link_domain},
      {"network_gb_per_s", &DeviceSpec::network_gb_per_s}});
 
 const Json& Required(const Json& object, std::string_view key) {

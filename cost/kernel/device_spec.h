@@ -34,6 +34,8 @@ struct DeviceSpec {
   // What such a device usually has, one way, to others in its node and to other nodes.
   double link_gb_per_s = 0;
   double network_gb_per_s = 0;
+  // How many share one NVLink, where that reaches beyond a node.
+  double link_domain = 0;
   // What schedulers call it, where that does not follow from its name.
   std::string slurm_type;
   std::map<std::string, std::string> node_selector;

@@ -1,6 +1,7 @@
 #include "cost/parallel/cluster.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <map>
 #include <set>
@@ -44,7 +45,7 @@ const Json& ListAt(const Json& object, std::string_view key) {
 Cluster ReadOwnCluster(const Json& json) {
   static const std::vector<std::string> keys = {
       "device",     "nodes", "devices_per_node", "intra_node_gb_per_s", "inter_node_gb_per_s",
-      "memory_gib", "name",  "comment"};
+      "link_domain", "memory_gib", "name",  "comment"};
   for (const auto& [key, value] : json.items()) {
     if (std::ranges::count(keys, Lowercase(key)) == 0 && !key.starts_with('_'))
       BadInput("'{}' is not a key of a cluster; use {}", key, Join(keys, ", "));
@@ -61,7 +62,7 @@ Cluster ReadOwnCluster(const Json& json) {
   };
   return {TextAt(json, "device"),          count("nodes"),
           count("devices_per_node"),       positive("intra_node_gb_per_s"),
-          positive("inter_node_gb_per_s"), positive("memory_gib") * kBytesInGib};
+          positive("inter_node_gb_per_s"), positive("memory_gib") * kBytesInGib, count("link_domain"), TextAt(json, "name")};
 }
 
 void KeepLeast(double& least, double value) {
@@ -107,11 +108,17 @@ Cluster ReadPaddleCluster(const Json& machines) {
 
 }  // namespace
 
+int64_t Cluster::DomainOf(int64_t used) const {
+  if (link_domain <= devices_per_node) return link_domain > 0 ? link_domain : devices_per_node;
+  if (used <= link_domain || used % link_domain == 0) return link_domain;
+  return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(link_domain)));
+}
+
 Group Cluster::GroupOf(int64_t ranks, int64_t stride, int64_t used) const {
+  const int64_t domain = DomainOf(used);
   const int64_t span = ranks * stride;
-  const bool straddles = used > devices_per_node && devices_per_node % span != 0;
-  return {ranks,
-          std::min(ranks, std::max<int64_t>(CeilDiv(span, devices_per_node), straddles ? 2 : 1))};
+  const bool straddles = used > domain && domain % span != 0;
+  return {ranks, std::min(ranks, std::max<int64_t>(CeilDiv(span, domain), straddles ? 2 : 1))};
 }
 
 Cluster ReadClusterFile(std::string_view bytes) {

@@ -18,10 +18,17 @@ struct Cluster {
   double intra_node_gb_per_s = 0;
   double inter_node_gb_per_s = 0;
   double memory_bytes = 0;
+  int64_t link_domain = 0;
+  std::string name;
+  // Its NVLink switches add up an all-reduce themselves.
+  bool reduces_in_switch = false;
 
   int64_t devices() const { return nodes * devices_per_node; }
-  // That many ranks, each `stride` after the last, from device 0. Where groups of that kind fill
-  // `used` devices and some straddle two nodes, it is one of those.
+  // How many of a job's `used` devices share an NVLink. A rack that they do not fill evenly gives
+  // them a power of two.
+  int64_t DomainOf(int64_t used) const;
+  // That many ranks, each `stride` after the last, from device 0, with a domain as a node. Where
+  // groups of that kind fill `used` devices and some straddle two, it is one of those.
   Group GroupOf(int64_t ranks, int64_t stride, int64_t used) const;
 };
 

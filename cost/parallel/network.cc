@@ -15,6 +15,7 @@ constexpr double kHopAcrossNodesUs = 20;
 constexpr double kLinkShare = 0.8;
 // Two ranks use fewer of their links than eight do.
 constexpr double kFewRanksLoss = 0.35;
+constexpr double kSwitchShare = 0.68;
 constexpr double kNetworkShare = 0.85;
 // Pairs have no ring to spread their data over the node's adapters.
 constexpr double kPairNetworkShare = 0.5;
@@ -88,6 +89,10 @@ double Network::AnalyticUs(const CollectiveCall& call) const {
   const double link = 1e3 * cluster_.intra_node_gb_per_s * kLinkShare * (1 - kFewRanksLoss / ranks);
   const double network = 1e3 * cluster_.inter_node_gb_per_s;
   double flow_us = in_a_node > 1 ? call.BusBytes() / link : 0;
+  // Each rank then sends its data once, and its own part of the sums once more.
+  if (cluster_.reduces_in_switch && call.collective == Collective::kAllReduce && in_a_node > 2)
+    flow_us = std::min(flow_us, call.bytes * (1 + 1 / in_a_node) /
+                                    (1e3 * cluster_.intra_node_gb_per_s * kSwitchShare));
   if (call.group.nodes > 1) {
     // Each of a node's ranks brings a ring of its own, and so its own adapter.
     double across_us = call.BusBytes() / (kNetworkShare * network * in_a_node);

@@ -8,6 +8,22 @@
 namespace costd {
 namespace {
 
+constexpr int64_t kUsualNode = 8;
+
+// A file's nodes keep their size.
+void SetDevices(int64_t devices, const DeviceSpec& spec, parallel::Cluster& cluster) {
+  constexpr int64_t kTrayOfARack = 4;
+  if (devices < 1) BadInput("--gpus is {}; it must be 1 or more", devices);
+  const int64_t node = cluster.devices_per_node > 0 ? cluster.devices_per_node
+                       : spec.link_domain > 0       ? kTrayOfARack
+                                                    : kUsualNode;
+  if (devices > node && devices % node != 0)
+    BadInput("{} devices do not fill nodes of {}; use --gpus {}, or a cluster file", devices, node,
+             RoundUp(devices, node));
+  cluster.devices_per_node = std::min(devices, node);
+  cluster.nodes = devices / cluster.devices_per_node;
+}
+
 void SettleBandwidth(const char* key, double usual, bool is_used, const std::string& device,
                      double& bandwidth, std::vector<std::string>& notices) {
   if (bandwidth == 0) {
@@ -34,8 +50,7 @@ Collective CollectiveIn(const v1::EstimateCollectiveRequest& request) {
 
 }  // namespace
 
-parallel::Cluster ClusterOf(const Snapshot& snapshot, const v1::Cluster& given,
-                            std::vector<std::string>& notices) {
+parallel::Cluster GivenCluster(const v1::Cluster& given) {
   parallel::Cluster cluster;
   if (!given.file().empty())
     cluster = WithContext([] { return "the cluster file"; },
@@ -45,10 +60,17 @@ parallel::Cluster ClusterOf(const Snapshot& snapshot, const v1::Cluster& given,
   if (given.devices_per_node() != 0) cluster.devices_per_node = given.devices_per_node();
   if (given.intra_node_gb_per_s() != 0) cluster.intra_node_gb_per_s = given.intra_node_gb_per_s();
   if (given.inter_node_gb_per_s() != 0) cluster.inter_node_gb_per_s = given.inter_node_gb_per_s();
+  if (given.link_domain() != 0) cluster.link_domain = given.link_domain();
+  if (!given.name().empty()) cluster.name = given.name();
   if (given.memory_bytes() != 0) cluster.memory_bytes = static_cast<double>(given.memory_bytes());
+  return cluster;
+}
 
+parallel::Cluster ClusterOf(const Snapshot& snapshot, const v1::Cluster& given,
+                            std::vector<std::string>& notices) {
+  parallel::Cluster cluster = GivenCluster(given);
   if (cluster.device.empty())
-    BadInput("the cluster names no device; give it one that `costctl devices` lists");
+    BadInput("the cluster names no device; give it, or --device, one that `costctl devices` lists");
   const DeviceSpec* spec = FindSpec(snapshot.specs(), cluster.device);
   if (spec == nullptr) {
     Fail(ErrorKind::kNotFound,
@@ -57,11 +79,17 @@ parallel::Cluster ClusterOf(const Snapshot& snapshot, const v1::Cluster& given,
          cluster.device);
   }
   cluster.device = spec->id;
+  if (given.devices() != 0) SetDevices(given.devices(), *spec, cluster);
   if (cluster.nodes < 1 || cluster.devices_per_node < 1)
     BadInput("the cluster needs nodes and devices_per_node, each 1 or more");
   if (cluster.devices() > parallel::kMaxDevices)
     Fail(ErrorKind::kTooLarge, "the cluster has {} devices; at most {} are supported",
          cluster.devices(), parallel::kMaxDevices);
+  if (cluster.link_domain < 0) BadInput("a cluster's link_domain cannot be negative");
+  if (cluster.link_domain == 0)
+    cluster.link_domain = std::max<int64_t>(std::llround(spec->link_domain), cluster.devices_per_node);
+  cluster.reduces_in_switch = !spec->IsOnPcie() && cluster.link_domain >= kUsualNode &&
+                              (spec->architecture == "hopper" || spec->architecture == "blackwell");
   if (cluster.memory_bytes < 0) BadInput("a device's memory cannot be negative");
   if (cluster.memory_bytes == 0) cluster.memory_bytes = spec->memory_bytes;
   const auto describe = [&](double known) { return known > 0 ? spec->id : "a PCIe card"; };
@@ -80,6 +108,8 @@ v1::Cluster MessageOf(const parallel::Cluster& cluster) {
   message.set_intra_node_gb_per_s(cluster.intra_node_gb_per_s);
   message.set_inter_node_gb_per_s(cluster.inter_node_gb_per_s);
   message.set_memory_bytes(std::llround(std::min(cluster.memory_bytes, 9e18)));
+  message.set_link_domain(static_cast<int>(cluster.link_domain));
+  message.set_name(cluster.name);
   return message;
 }
 
@@ -104,8 +134,14 @@ v1::CollectiveCost EstimateCollective(const Snapshot& snapshot,
     BadInput("{} ranks cannot lie on {} of these nodes; use {} to {}", ranks, nodes, fewest,
              std::min(ranks, cluster.nodes));
 
+  // To the network, the nodes of one NVLink are one.
+  CollectiveCall by_domains = call;
+  const int64_t domain = cluster.DomainOf(nodes * cluster.devices_per_node);
+  by_domains.group.nodes = std::min(ranks, domain >= cluster.devices_per_node
+                                               ? CeilDiv(nodes * cluster.devices_per_node, domain)
+                                               : std::max(nodes, CeilDiv(ranks, domain)));
   const parallel::Transfer transfer =
-      parallel::Network(cluster, snapshot.CurvesOf(cluster.device)).Estimate(call);
+      parallel::Network(cluster, snapshot.CurvesOf(cluster.device, cluster.name)).Estimate(by_domains);
   v1::CollectiveCost cost;
   *cost.mutable_time_us() = Around(transfer.time_us, transfer.sigma);
   cost.set_ranks(static_cast<int>(ranks));

@@ -7,7 +7,7 @@
 namespace costd {
 
 // `step` is the workload's program as a training step.
-v1::PlanResponse PlanTraining(const Snapshot& snapshot, const Program& step,
+v1::PlanResponse PlanTraining(const Snapshot& snapshot, const ProgramSource& source,
                               const v1::PlanRequest& request);
 
 }  // namespace costd

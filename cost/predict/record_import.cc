@@ -6,6 +6,8 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "base/work.h"
+#include "cost/predict/clusters.h"
+#include "cost/predict/stored_plans.h"
 #include "cost/predict/stored_serving_runs.h"
 #include "cost/profiles/record_file.h"
 #include "cost/records/limits.h"
@@ -16,7 +18,7 @@ namespace {
 class Importer {
  public:
   Importer(const Snapshot& snapshot, const v1::ImportRecordsRequest& request)
-      : snapshot_(snapshot), request_(request), content_{.label = request.label()} {}
+      : snapshot_(snapshot), request_(request), cluster_(GivenCluster(request.cluster())), content_{.label = request.label()} {}
 
   v1::ImportRecordsResponse Run(ImportTable& table, const ProgramFinder& find_program) && {
     ContentHasher digest;
@@ -25,6 +27,7 @@ class Importer {
     };
     add_to_digest({request_.label(), request_.device(), request_.engine(), request_.commit(),
                    std::to_string(request_.threads())});
+    if (!cluster_.name.empty()) add_to_digest({cluster_.name});
     // Specs first, as records may come in a file before that of their device.
     std::vector<RecordFile> files;
     for (const v1::RecordFile& given : request_.files()) {
@@ -66,7 +69,7 @@ class Importer {
 
   RecordFile Read(const v1::RecordFile& given) {
     RecordFile file = ReadRecordFile(given.content(),
-                                     {{request_.device(), request_.threads(), request_.engine()}});
+                                     {{request_.device().empty() ? cluster_.device : request_.device(), request_.threads(), request_.engine()}});
     for (const DeviceSpec& spec : file.specs) {
       RequirePlausible(spec, snapshot_.specs());
       specs_.insert(specs_.begin(), spec);
@@ -79,6 +82,7 @@ class Importer {
     for (const std::string& notice : file.notices) Notice(notice);
     for (const ServingResult& result : file.serving_results)
       WithContext([&] { return fmt::format("line {}", result.line); }, [&] { AddResult(result); });
+    if (file.training) AddTrainingLog(*file.training);
     if (file.run)
       AddRun({std::move(*file.run), file.hash, file.executable, request_.label().empty()});
     if (file.profile) {
@@ -124,6 +128,24 @@ class Importer {
     }
   }
 
+  void AddTrainingLog(const TrainingLog& log) {
+    const v1::Workload& given = request_.served_workload();
+    if (given.program_id().empty() && given.program_name().empty())
+      BadInput("a training log needs its model; add --model with its config or name");
+    v1::Observation& observation = served_.emplace_back();
+    observation.set_name(file_name_);
+    observation.set_line(log.line);
+    observation.set_time_us(log.step_us);
+    v1::Workload& workload = *observation.mutable_workload() = log.workload;
+    workload.MergeFrom(given);
+    if (!request_.engine().empty()) workload.set_engine(request_.engine());
+    if (!cluster_.device.empty()) workload.set_device(cluster_.device);
+    if (!request_.device().empty()) workload.set_device(request_.device());
+    if (workload.device().empty()) BadInput("the log does not name its GPU; add --device or --cluster");
+    v1::TrainingRun& run = *observation.mutable_training() = log.run;
+    run.mutable_cluster()->MergeFrom(request_.cluster());
+  }
+
   void Observe(v1::Observation given, const ProgramFinder& find_program) {
     Checkpoint();
     v1::Workload& workload = *given.mutable_workload();
@@ -135,8 +157,13 @@ class Importer {
                               : "the observation";
     };
     const std::string notice = WithContext(place, [&] {
-      if (!given.has_serving()) return AddObservation(snapshot_, given, find_program, content_);
-      AddServingObservation(snapshot_, given, find_program, content_);
+      if (given.has_training()) {
+        AddPlanObservation(snapshot_, given, find_program, content_);
+      } else if (given.has_serving()) {
+        AddServingObservation(snapshot_, given, find_program, content_);
+      } else {
+        return AddObservation(snapshot_, given, find_program, content_);
+      }
       return std::string();
     });
     if (!notice.empty() && std::ranges::count(response_.notices(), notice) == 0)
@@ -155,6 +182,10 @@ class Importer {
   }
 
   void CheckRow(Record& record) {
+    if (record.target.engine == kCollectivesEngine && request_.has_cluster()) {
+      if (cluster_.name.empty()) BadInput("the cluster has no name to keep its curves under; give its file a \"name\"");
+      record.target.engine_version = std::string(kClusterPrefix) + cluster_.name;
+    }
     if (record.target.device.empty())
       BadInput("the device is missing; fill it in, or add --device");
     if (record.target.engine.empty())
@@ -262,12 +293,13 @@ class Importer {
 
   const Snapshot& snapshot_;
   const v1::ImportRecordsRequest& request_;
+  parallel::Cluster cluster_;
   std::string file_name_;
   // Those of this import, the last first.
   std::vector<DeviceSpec> specs_;
   std::map<Target, std::pair<Target, std::optional<DeviceSpec>>> places_;
   std::set<std::string> unknown_devices_;
-  // From the results of serving benchmarks, which must all be of one model.
+  // From training logs and the results of serving benchmarks, which must all be of one model.
   std::vector<v1::Observation> served_;
   std::string served_model_;
   ImportContent content_;

@@ -11,8 +11,8 @@
 namespace costd {
 namespace {
 
-constexpr int kMaxGpus = 4096;
-constexpr int kMaxLimit = 10'000'000;
+constexpr int kMaxDegree = 4096;
+constexpr int kMaxEngineLimit = 10'000'000;
 // What a release that the engine's model is not written for adds to each sigma.
 constexpr double kUnknownReleaseSigma = 0.12;
 // The same for collectives over PCIe, which differ several times over from host to host.
@@ -166,12 +166,12 @@ void RequireValid(const v1::ServingSettings& settings) {
   const auto require = [](const char* flag, int value, int most) {
     if (value < 0 || value > most) BadInput("{} is {}; it must be from 1 to {}", flag, value, most);
   };
-  require("--tp", settings.tp(), kMaxGpus);
-  require("--pp", settings.pp(), kMaxGpus);
-  require("--ep", settings.ep(), kMaxGpus);
-  require("--attention-dp", settings.attention_dp(), kMaxGpus);
-  require("--max-batch", settings.max_batch(), kMaxLimit);
-  require("--max-batched-tokens", settings.max_batched_tokens(), kMaxLimit);
+  require("--tp", settings.tp(), kMaxDegree);
+  require("--pp", settings.pp(), kMaxDegree);
+  require("--ep", settings.ep(), kMaxDegree);
+  require("--attention-dp", settings.attention_dp(), kMaxDegree);
+  require("--max-batch", settings.max_batch(), kMaxEngineLimit);
+  require("--max-batched-tokens", settings.max_batched_tokens(), kMaxEngineLimit);
   if (!(settings.kv_fraction() >= 0) || settings.kv_fraction() > 1)
     BadInput("--kv-fraction is {}; it must be above 0 and at most 1, as in 0.9",
              settings.kv_fraction());
@@ -181,8 +181,8 @@ Mesh MeshOf(const v1::ServingSettings& settings) {
   RequireValid(settings);
   const Mesh mesh{std::max(settings.tp(), 1), std::max(settings.pp(), 1),
                   std::max(settings.ep(), 1), std::max(settings.attention_dp(), 1)};
-  if (mesh.gpus() > kMaxGpus)
-    BadInput("a replica cannot pass {} GPUs; lower --tp, --pp or --attention-dp", kMaxGpus);
+  if (mesh.gpus() > kMaxDegree)
+    BadInput("a replica cannot pass {} GPUs; lower --tp, --pp or --attention-dp", kMaxDegree);
   return mesh;
 }
 

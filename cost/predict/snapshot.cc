@@ -62,7 +62,7 @@ Snapshot::Snapshot(Store& store, PriorsSource priors, GpuFinder find_gpu,
            .teaches_on_cpu = TeachesOnCpu},
           fits_) {
   for (const auto& [target, newest] : summary_.targets) {
-    if (target.engine == kCollectivesEngine) curves_.try_emplace(target.device);
+    if (target.engine == kCollectivesEngine) curves_.try_emplace({target.device, ClusterNameOf(target)});
   }
   if (earlier == nullptr) return;
   changed_ = estimator_.Inherit(earlier->estimator_, [&](const FittedModel& known) {
@@ -80,14 +80,14 @@ std::vector<Target> Snapshot::Targets() const {
   return targets;
 }
 
-const parallel::Curves& Snapshot::CurvesOf(const std::string& device) const {
+const parallel::Curves& Snapshot::CurvesOf(const std::string& device, const std::string& cluster) const {
   static const parallel::Curves none;
-  const auto entry = curves_.find(device);
-  if (entry == curves_.end()) return none;
+  const auto entry = curves_.find({device, cluster});
+  if (entry == curves_.end()) return cluster.empty() ? none : CurvesOf(device);
   return entry->second.Get([&] {
     return parallel::CurvesFrom([&](const RecordSink& use) {
       for (const Target& target : Targets()) {
-        if (target.device == device && target.engine == kCollectivesEngine)
+        if (target.device == device && target.engine == kCollectivesEngine && ClusterNameOf(target) == cluster)
           records_.ReadNewest(target, use);
       }
     });
@@ -197,6 +197,11 @@ const FittedModel& Snapshot::Find(const v1::Workload& workload) const {
 const Lazy<std::vector<ObservedRun>>& Snapshot::observed_runs(const Target& target) const {
   const std::scoped_lock lock(observed_mutex_);
   return observed_[{target.device, target.engine}];
+}
+
+const Lazy<std::vector<ObservedPlan>>& Snapshot::observed_plans(const Target& target) const {
+  const std::scoped_lock lock(observed_mutex_);
+  return observed_plans_[{target.device, target.engine}];
 }
 
 const Lazy<std::vector<ObservedServingRun>>& Snapshot::observed_serving_runs(

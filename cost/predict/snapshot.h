@@ -10,6 +10,7 @@
 #include "cost/predict/local_devices.h"
 #include "cost/predict/observations.h"
 #include "cost/predict/serving_observations.h"
+#include "cost/predict/training_observations.h"
 #include "cost/serving/priors.h"
 #include "cost/store/store.h"
 
@@ -45,9 +46,12 @@ class Snapshot {
   const Lazy<std::vector<ObservedRun>>& observed_runs(const Target& target) const;
   // The same for CorrectServing.
   const Lazy<std::vector<ObservedServingRun>>& observed_serving_runs(const Target& target) const;
+  // And for CorrectPlan.
+  const Lazy<std::vector<ObservedPlan>>& observed_plans(const Target& target) const;
   // All that have records, of kernels or of collectives.
   std::vector<Target> Targets() const;
-  const parallel::Curves& CurvesOf(const std::string& device) const;
+  // Those of the cluster with that name, if it has any, and else those of no cluster.
+  const parallel::Curves& CurvesOf(const std::string& device, const std::string& cluster = "") const;
   // Those that users added come first.
   const std::vector<DeviceSpec>& specs() const { return specs_; }
 
@@ -79,13 +83,14 @@ class Snapshot {
   std::shared_ptr<FitCache> fits_;
   Estimator estimator_;
   std::vector<Target> changed_;
-  // By device.
-  std::map<std::string, Lazy<parallel::Curves>> curves_;
+  // By device and cluster.
+  std::map<std::pair<std::string, std::string>, Lazy<parallel::Curves>> curves_;
   mutable std::mutex observed_mutex_;
   // By device and engine.
   mutable std::map<std::pair<std::string, std::string>, Lazy<std::vector<ObservedRun>>> observed_;
   mutable std::map<std::pair<std::string, std::string>, Lazy<std::vector<ObservedServingRun>>>
       observed_serving_;
+  mutable std::map<std::pair<std::string, std::string>, Lazy<std::vector<ObservedPlan>>> observed_plans_;
 };
 
 }  // namespace costd

@@ -1,5 +1,6 @@
 #include "cost/predict/workload.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/error.h"
@@ -8,6 +9,25 @@
 #include "runtime/import/import.h"
 
 namespace costd {
+namespace {
+
+Tuning TuningOf(const v1::Training& training) {
+  constexpr int kMaxRank = 4096;
+  if (training.lora_rank() < 0 || training.lora_rank() > kMaxRank)
+    BadInput("LoRA's rank is {}; it must be from 1 to {}", training.lora_rank(), kMaxRank);
+  if (training.frozen_layers() < 0) BadInput("the number of frozen layers cannot be negative");
+  if (training.lora_rank() == 0 && !training.lora_targets().empty())
+    BadInput("--lora-targets needs a rank; add --lora, as in --lora 16");
+  Tuning tuning{training.lora_rank(),
+                {training.lora_targets().begin(), training.lora_targets().end()},
+                training.frozen_layers()};
+  std::erase(tuning.lora_targets, "all-linear");
+  std::ranges::sort(tuning.lora_targets);
+  return tuning;
+}
+
+}  // namespace
+
 Tensor TensorOf(const v1::Tensor& message, const SharedReader& read_shared) {
   const TensorType type{ParseDType(message.dtype()),
                         {message.shape().begin(), message.shape().end()}};
@@ -50,15 +70,19 @@ v1::Workload WithDefaultDType(v1::Workload workload, const Program& source,
 TrainingOptions TrainingOf(const v1::Workload& workload) {
   constexpr double kDefaultLearningRate = 1e-3;
   const v1::Training& training = workload.training();
-  const std::string optimizer = Lowercase(training.optimizer());
-  if (!optimizer.empty() && optimizer != "sgd" && optimizer != "momentum" && optimizer != "adamw" &&
-      optimizer != "none") {
-    BadInput("there is no optimizer '{}'; use sgd, momentum, adamw or none", training.optimizer());
+  // With the names that transformers' Trainer has for them.
+  static const std::map<std::string, std::string> names = {
+      {"", ""}, {"sgd", "sgd"}, {"momentum", "momentum"}, {"none", "none"}, {"adamw", "adamw"},
+      {"adamw_fused", "adamw"}, {"adamw_torch_fused", "adamw"}, {"adamw8bit", "adamw8bit"},
+      {"adamw_8bit", "adamw8bit"}, {"adamw_bnb_8bit", "adamw8bit"}};
+  const auto optimizer = names.find(Lowercase(training.optimizer()));
+  if (optimizer == names.end()) {
+    BadInput("there is no optimizer '{}'; use sgd, momentum, adamw, adamw8bit or none", training.optimizer());
   }
   if (!std::isfinite(training.learning_rate()) || training.learning_rate() < 0) {
     BadInput("the learning rate is {}; it must be 0 or more", training.learning_rate());
   }
-  return {optimizer,
+  return {optimizer->second,
           training.has_learning_rate() ? training.learning_rate() : kDefaultLearningRate};
 }
 
@@ -71,12 +95,13 @@ ImportOptions ImportOptionsOf(const v1::Workload& workload) {
     return WithContext([&] { return flag; }, [&] { return ParseFormat(name); });
   };
   ImportOptions options{.training = workload.has_training(),
+ .tuning = TuningOf(workload.training()),
                         .weights = parse("--weights", workload.weight_format()),
                         .kv = parse("--kv", workload.kv_format())};
   if (options.weights == Format::kNone && CanonicalDType(workload.dtype()) == "f8")
     options.weights = Format::kFp8;
-  if (options.training && options.weights != Format::kNone)
-    BadInput("training with {} weights is not supported; use --dtype bf16, and no --weights",
+  if (options.training && options.weights != Format::kNone && options.tuning.lora_rank == 0)
+    BadInput("training with {} weights is not supported; add --lora to freeze them, use `costctl plan --dtype f8`, or use --dtype bf16 and no --weights",
              Name(options.weights));
   return options;
 }
@@ -112,6 +137,10 @@ std::string KeyOf(const v1::Workload& workload, const Program& source,
   if (source.training_mode) {
     const std::string optimizer = TrainingOf(workload).optimizer;
     parts.push_back("train=" + (optimizer.empty() ? source.default_optimizer : optimizer));
+    const Tuning tuning = TuningOf(workload.training());
+    if (tuning.lora_rank > 0) parts.push_back(fmt::format("lora={}", tuning.lora_rank));
+    if (!tuning.lora_targets.empty()) parts.push_back("on=" + Join(tuning.lora_targets, ","));
+    if (tuning.frozen_layers > 0) parts.push_back(fmt::format("freeze={}", tuning.frozen_layers));
   }
   if (const std::string dtype = CanonicalDType(workload.dtype()); !dtype.empty() && dtype != "f32")
     parts.push_back("dtype=" + dtype);

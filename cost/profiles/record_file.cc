@@ -91,6 +91,8 @@ RecordFile ReadRecordFile(std::string_view bytes, const CsvOptions& options) {
     file.rows = ReadRecordCsv(text, options);
   } else if (!IsMarkup(head) && IsNcclLog(text)) {
     ReadLogFile(text, options, file);
+  } else if (!IsMarkup(head) && IsTrainingLog(text)) {
+    file.training = ReadTrainingLog(text);
   } else if (IsServingResults(text)) {
     file.serving_results = ReadServingResults(text);
   } else if (head.starts_with('<')) {
@@ -103,7 +105,7 @@ RecordFile ReadRecordFile(std::string_view bytes, const CsvOptions& options) {
         "FILE.xml");
   } else {
     BadInput(
-        "this is no profile, nccl-tests log, device spec or records CSV, which starts with the "
+        "this is no profile, nccl-tests or training log, device spec or records CSV, which starts with the "
         "line device,engine,op,dtype,inputs,attrs,time_us");
   }
   return file;

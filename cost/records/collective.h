@@ -11,6 +11,13 @@ namespace costd {
 
 inline constexpr const char* kCollectivesEngine = "nccl";
 
+// The engine version of a named cluster's is this and the name.
+inline constexpr std::string_view kClusterPrefix = "cluster ";
+inline std::string ClusterNameOf(const Target& target) {
+  const std::string& version = target.engine_version;
+  return version.starts_with(kClusterPrefix) ? version.substr(kClusterPrefix.size()) : "";
+}
+
 enum class Collective : uint8_t {
   kAllReduce,
   kAllGather,

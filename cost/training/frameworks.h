@@ -1,61 +1,75 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "cost/parallel/plan.h"
+#include "cost/parallel/segment_work.h"
+
 namespace costd::parallel {
 
-// What a training framework adds to kernels and collectives that were timed alone.
-// docs/planning.md explains each constant.
+// Which kernel fused attention is.
+enum class AttentionKernel : uint8_t { kFlashAttention1, kFlashAttention2, kNewest };
+
+// A model of one piece of training software: what it can do, and what it keeps.
 struct Framework {
-  std::string name;
-  // How it is run unless a plan says otherwise.
-  bool flash = false;
-  bool overlap = false;
-  bool divides_the_model = false;
-  // Its cross-entropy keeps the logits in f32.
-  bool widens_logits = false;
+  std::string_view name;
+  std::string_view alias;
+  // Whose constants its own start from, or empty.
+  std::string_view parent;
+  // Of PlanSettings. Empty if none is its own.
+  std::string_view format;
+  LayerCode code = LayerCode::kEager;
+
+  // What a search tries.
+  bool tensors = false;
+  bool pipelines = false;
+  bool interleaves = false;
+  bool sequences = false;
+  bool contexts = false;
+  bool experts = false;
+  bool hybrid = false;
   std::vector<int> zero_stages;
+  std::vector<Recompute> recomputations = {Recompute::kNone, Recompute::kFull};
 
-  double products = 0;
-  double attention = 0;
-  double streams = 0;
-  double loss_bytes = 0;
-  double accumulation_bytes = 0;
-  double update_bytes = 0;
-  double host_us = 0;
-  double host_wait = 0;
-  double tensor_exchange = 0;
-  double data_exchange = 0;
-  double stage_exchange = 0;
-  double unhidden = 0;
-  double straggle = 0;
+  // How it runs unless a plan says otherwise.
+  bool overlap = false;
+  bool balance = false;
+  // It trains the layers that predict later tokens.
+  bool predicts_later = false;
 
-  // Of the log of a step's time.
-  double sigma_in_a_node = 0;
-  double sigma_across_nodes = 0;
-  // Two plans whose logs differ by this much are in the wrong order one time in four.
-  double margin_between_plans = 0;
-  // Those that its runs were taken on.
-  std::vector<std::string> architectures;
+  // For each parameter in mixed precision: of its gradient, and of that on the network.
+  double gradient_bytes = 4;
+  double reduced_bytes = 4;
+  // Gradients live only from their backward pass to the update.
+  bool frees_gradients = false;
+  // Its halves are made from the master weights as they are gathered, and are not kept.
+  bool casts_on_gather = false;
+  // For each logit: what its cross-entropy keeps beyond a half, and what it holds beyond that at most.
+  double kept_logit_bytes = 0;
+  double working_logit_bytes = 0;
 };
 
-struct Constant {
-  const char* name;
-  double Framework::* member;
-  // What it would be with no run, and how far its log may lie from that.
-  double usual;
-  double sigma;
+// A framework at one release.
+struct Release {
+  const Framework* framework = nullptr;
+  // When it came out, in years. Absent for a version that does not tell.
+  std::optional<double> year;
+  // No version was named.
+  bool is_newest = false;
+  AttentionKernel attention = AttentionKernel::kNewest;
 };
 
-std::span<const Constant> FittedConstants();
-
-// With the usual constants.
-std::vector<Framework> UnfittedFrameworks();
-// With those of data/frameworks.json. Empty is Megatron. Throws for an unknown name.
+std::span<const Framework> Frameworks();
+// Throws for an unknown name.
 const Framework& FrameworkNamed(std::string_view name);
-std::string FrameworksJson(const std::vector<Framework>& frameworks);
+// Takes any text.
+Release ReleaseOf(const Framework& framework, const std::string& version);
+// The code that a plan runs. Without fused attention, Megatron and DeepSpeed run Megatron's own
+// layers, and not Transformer Engine's.
+const Framework& ImplementationOf(const Framework& framework, bool flash);
 
 }  // namespace costd::parallel

@@ -12,6 +12,9 @@ namespace costd::parallel {
 namespace {
 
 constexpr int64_t kMaxInterleave = 8;
+// Below these, a device's kernels are too small for a search to try: positions, and columns.
+constexpr int64_t kLeastContext = 4096;
+constexpr int64_t kLeastExpertWidth = 2048;
 constexpr size_t kMaxMicroBatchSizes = 16;
 
 std::vector<int64_t> Divisors(int64_t number) {
@@ -37,13 +40,23 @@ class LayoutFinder {
   explicit LayoutFinder(const Problem& problem)
       : problem_(problem), pins_(problem.pins), facts_(problem.facts) {
     const std::vector<int64_t> one = {1};
-    const bool divides = problem.framework->divides_the_model;
-    std::vector<int64_t> degrees = divides && facts_.reach >= 0.5 ? Divisors(devices()) : one;
-    std::erase_if(degrees, [&](int64_t tp) { return tp > 2 * problem.cluster.devices_per_node; });
+    const Framework& framework = *problem.framework;
+    const std::vector<int64_t> all = Divisors(devices());
+    std::vector<int64_t> degrees = framework.tensors && facts_.reach >= 0.5 ? all : one;
+    std::erase_if(degrees, [&](int64_t tp) { return tp > 2 * problem.cluster.DomainOf(devices()); });
+    std::vector<int64_t> contexts = framework.contexts && pins_.base.flash ? all : one;
+    std::erase_if(contexts, [&](int64_t cp) { return cp > 1 && facts_.positions < cp * kLeastContext; });
+    Plan plan = pins_.base;
     for (const int64_t tp : PinnedOr(pins_.tp, degrees)) {
-      if (!TensorsDivide(tp)) continue;
-      for (const int64_t pp : PinnedOr(pins_.pp, divides ? Divisors(devices()) : one))
-        TryDevices({.tp = tp, .pp = pp});
+      for (const int64_t cp : PinnedOr(pins_.cp, contexts)) {
+        plan.tp = tp;
+        plan.cp = cp;
+        if (!TensorsDivide(tp) || !PositionsDivide(plan)) continue;
+        for (const int64_t pp : PinnedOr(pins_.pp, framework.pipelines ? all : one)) {
+          plan.pp = pp;
+          TryDevices(plan);
+        }
+      }
     }
     std::ranges::stable_sort(plans_, {}, &Plan::micro_batch);
   }
@@ -54,7 +67,7 @@ class LayoutFinder {
 
  private:
   // In the order that they are checked.
-  enum class Check : uint8_t { kNone, kTensors, kLayers, kDevices, kBatch, kInterleave };
+  enum class Check : uint8_t { kNone, kTensors, kContext, kLayers, kDevices, kExperts, kBatch, kInterleave };
 
   int64_t devices() const { return problem_.cluster.devices(); }
 
@@ -69,8 +82,8 @@ class LayoutFinder {
 
   bool TensorsDivide(int64_t tp) {
     if (tp == 1) return true;
-    const Divisible* count = Undivided(
-        pins_.sequence_parallel.value_or(false) ? facts_.sequence_counts : facts_.counts, tp);
+    const bool by_sequence = pins_.sequence_parallel.value_or(facts_.experts > 0);
+    const Divisible* count = Undivided(by_sequence ? facts_.sequence_counts : facts_.counts, tp);
     if (count != nullptr)
       return Require(false, Check::kTensors, "tp={} does not divide the {} {} of '{}'", tp,
                      count->count, count->what, count->node);
@@ -86,13 +99,20 @@ class LayoutFinder {
                  "pp={} and interleave={} need {} layers, and the model has {}", plan.pp,
                  plan.interleave, plan.chunks(), facts_.layers))
       return;
-    plan.dp = pins_.dp.value_or(std::max<int64_t>(devices() / plan.tp / plan.pp, 1));
+    plan.dp = pins_.dp.value_or(std::max<int64_t>(devices() / plan.tp / plan.cp / plan.pp, 1));
     const bool may_idle = pins_.dp && pins_.tp && pins_.pp;
     const bool usable = plan.devices() == devices() || (may_idle && plan.devices() < devices());
     if (!Require(usable, Check::kDevices,
-                 "dp={} x tp={} x pp={} is {} devices, and the cluster has {}", plan.dp, plan.tp,
-                 plan.pp, plan.devices(), devices()))
+                 "dp={} x tp={} x pp={}{} is {} devices, and the cluster has {}", plan.dp, plan.tp,
+                 plan.pp, plan.cp > 1 ? fmt::format(" x cp={}", plan.cp) : "", plan.devices(), devices()) ||
+        !Require(plan.replicas() % pins_.shard.value_or(1) == 0, Check::kDevices,
+                 "shard={} does not divide the {} replicas", pins_.shard.value_or(1), plan.replicas()))
       return;
+    plan.sequence_parallel = BySequence(plan);
+    for (const Plan& each : WithExperts(plan)) TryBatches(each);
+  }
+
+  void TryBatches(Plan plan) {
     if (problem_.fixed_batch && pins_.micro_batch &&
         !Require(problem_.fixed_batch == pins_.micro_batch, Check::kBatch,
                  "the model's file fixes its batch, and so micro_batch, at {}",
@@ -125,26 +145,82 @@ class LayoutFinder {
     return sizes_;
   }
 
+  // The embeddings and the head may each take a layer's place, and one chunk may be short.
+  bool DealsEvenly(const Plan& plan) const {
+    constexpr int64_t kSpareLayers = 3;
+    const int64_t spare = RoundUp(facts_.layers, plan.chunks()) - facts_.layers;
+    return facts_.repeats && plan.chunks() <= facts_.layers &&
+           (spare == 0 || (spare <= kSpareLayers && facts_.layers % plan.pp != 0));
+  }
+
   void TryInterleaves(Plan plan) {
-    const bool gpipe = pins_.gpipe.value_or(false);
-    for (; plan.interleave <= pins_.interleave.value_or(kMaxInterleave); ++plan.interleave) {
+    const int64_t most = pins_.interleave.value_or(problem_.framework->interleaves ? kMaxInterleave : 1);
+    for (; plan.interleave <= most; ++plan.interleave) {
       if (plan.interleave > 1) {
-        if (!pins_.interleave && (!facts_.repeats || facts_.layers % plan.chunks() != 0)) continue;
-        if (!Require(plan.pp > 1 && !gpipe, Check::kInterleave,
+        if (!pins_.interleave && !DealsEvenly(plan)) continue;
+        if (!Require(plan.pp > 1 && !plan.gpipe, Check::kInterleave,
                      "interleave={} needs a 1F1B pipeline of 2 stages or more", plan.interleave) ||
             !Require(plan.micro_batches % plan.pp == 0, Check::kInterleave,
                      "interleave={} needs a multiple of pp={} micro-batches, and a replica has {}",
                      plan.interleave, plan.pp, plan.micro_batches))
           return;
       }
-      const bool by_sequence = plan.tp > 1 &&
-                               Undivided(facts_.sequence_counts, plan.tp) == nullptr &&
-                               facts_.sequence_counts.size() > facts_.counts.size();
-      plan.sequence_parallel = pins_.sequence_parallel.value_or(false);
       plans_.push_back(plan);
-      if (!pins_.sequence_parallel && by_sequence)
-        plans_.emplace_back(plan).sequence_parallel = true;
     }
+  }
+
+  // Sequence parallelism moves no more than the sums that it replaces, and keeps less.
+  bool BySequence(const Plan& plan) const {
+    return pins_.sequence_parallel.value_or(
+        plan.tp > 1 && (problem_.framework->sequences || facts_.experts > 0) &&
+        Undivided(facts_.sequence_counts, plan.tp) == nullptr &&
+        facts_.sequence_counts.size() > facts_.counts.size());
+  }
+
+  bool PositionsDivide(const Plan& plan) {
+    if (plan.cp == 1) return true;
+    const int64_t pieces = plan.cp * (plan.exchanges_heads ? 1 : 2);
+    return Require(facts_.context_obstacle.empty(), Check::kContext, "cp={} cannot divide the positions, as {}",
+                   plan.cp, facts_.context_obstacle) &&
+           Require(facts_.positions % (pieces * (BySequence(plan) ? plan.tp : 1)) == 0, Check::kContext,
+                   "cp={} with tp={} does not divide the {} positions into equal pieces", plan.cp, plan.tp,
+                   facts_.positions) &&
+           Require(!plan.exchanges_heads || facts_.key_heads % (plan.cp * plan.tp) == 0, Check::kContext,
+                   "context=all_to_all needs cp={} x tp={} to divide the {} key heads", plan.cp, plan.tp,
+                   facts_.key_heads);
+  }
+
+  // A search leaves each expert whole, or divides it as the other layers are.
+  std::vector<Plan> WithExperts(Plan plan) {
+    const bool searches = problem_.framework->experts && facts_.experts > 0;
+    std::vector<int64_t> parts = {1};
+    if (plan.tp > 1 && facts_.experts > 0 && (!searches || facts_.expert_width / plan.tp >= kLeastExpertWidth))
+      parts = searches ? std::vector<int64_t>{1, plan.tp} : std::vector{plan.tp};
+    std::vector<Plan> plans;
+    for (const int64_t ep : PinnedOr(pins_.ep, searches ? Divisors(facts_.experts) : std::vector<int64_t>{1})) {
+      for (const int64_t expert_tp : PinnedOr(pins_.expert_tp, parts)) {
+        plan.ep = ep;
+        plan.expert_tp = expert_tp;
+        if (ExpertsDivide(plan)) plans.push_back(plan);
+      }
+    }
+    return plans;
+  }
+
+  bool ExpertsDivide(const Plan& plan) {
+    if (facts_.experts == 0)
+      return Require(plan.ep * plan.expert_tp == 1, Check::kExperts,
+                     "ep={} and expert_tp={} have nothing to divide, as the model has no experts", plan.ep,
+                     plan.expert_tp);
+    return Require(plan.tp == 1 || plan.sequence_parallel, Check::kExperts,
+                   "experts with tp={} need sequence_parallel=1", plan.tp) &&
+           Require(facts_.experts % plan.ep == 0, Check::kExperts, "ep={} does not divide the {} experts",
+                   plan.ep, facts_.experts) &&
+           Require(facts_.expert_width % plan.expert_tp == 0, Check::kExperts,
+                   "expert_tp={} does not divide an expert's {} columns", plan.expert_tp, facts_.expert_width) &&
+           Require(plan.stage_devices() % (plan.ep * plan.expert_tp) == 0, Check::kExperts,
+                   "ep={} x expert_tp={} does not divide the {} devices of a stage", plan.ep, plan.expert_tp,
+                   plan.stage_devices());
   }
 
   const Problem& problem_;
@@ -158,12 +234,14 @@ class LayoutFinder {
 
 // The same pins but for their values, or empty.
 std::string NearestPins(Problem problem) {
-  const Pins wanted = std::exchange(problem.pins, {.gpipe = problem.pins.gpipe});
+  const Pins wanted = std::exchange(problem.pins, {.base = problem.pins.base});
   Framework lenient = *problem.framework;
-  lenient.divides_the_model |= wanted.tp || wanted.pp;
+  lenient.tensors |= wanted.tp.has_value();
+  lenient.pipelines |= wanted.pp.has_value();
+  lenient.interleaves |= wanted.interleave.has_value();
   problem.framework = &lenient;
   // One that is pinned may leave devices idle, and then so may its neighbour.
-  if (wanted.dp && wanted.tp && wanted.pp &&
+  if (wanted.dp && wanted.tp && wanted.pp && wanted.cp.value_or(1) == 1 &&
       *wanted.dp * *wanted.tp * *wanted.pp <= problem.cluster.devices() / 2) {
     problem.cluster.nodes = 1;
     problem.cluster.devices_per_node =
@@ -184,6 +262,10 @@ std::string NearestPins(Problem problem) {
     compare("dp", wanted.dp, plan.dp);
     compare("tp", wanted.tp, plan.tp);
     compare("pp", wanted.pp, plan.pp);
+    compare("cp", wanted.cp, plan.cp);
+    compare("ep", wanted.ep, plan.ep);
+    compare("expert_tp", wanted.expert_tp, plan.expert_tp);
+    compare("shard", wanted.shard, plan.replicas());
     compare("micro_batch", wanted.micro_batch, plan.micro_batch);
     compare("interleave", wanted.interleave, plan.interleave);
     compare("sequence_parallel", wanted.sequence_parallel, plan.sequence_parallel ? 1 : 0);

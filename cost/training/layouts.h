@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -15,18 +16,22 @@ struct Pins {
   std::optional<int64_t> dp;
   std::optional<int64_t> tp;
   std::optional<int64_t> pp;
+  std::optional<int64_t> cp;
+  std::optional<int64_t> ep;
+  std::optional<int64_t> expert_tp;
+  std::optional<int64_t> shard;
   std::optional<int64_t> micro_batch;
   std::optional<int64_t> interleave;
   std::optional<int> zero;
   std::optional<Recompute> recompute;
   std::optional<bool> sequence_parallel;
-  std::optional<bool> gpipe;
-  std::optional<bool> flash;
   std::optional<bool> overlap;
   std::optional<bool> balance;
+  // With the choices that are never searched.
+  Plan base = {.flash = true};
 
   bool narrows_the_search() const {
-    return dp || tp || pp || micro_batch || interleave || zero || recompute || sequence_parallel;
+    return dp || tp || pp || cp || ep || expert_tp || shard || micro_batch || interleave || zero || recompute || sequence_parallel;
   }
 };
 
@@ -37,6 +42,8 @@ struct Problem {
   std::optional<int64_t> fixed_batch;
   ModelFacts facts;
   Pins pins;
+  // What of a plan the wanted format cannot say, or empty. It may be null.
+  std::function<std::string(const Plan&)> obstacle;
 };
 
 // Plans with their sizes and sequence_parallel set, by rising micro-batch.

@@ -1,6 +1,7 @@
 #include "cost/training/search.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <queue>
 #include <set>
@@ -8,6 +9,7 @@
 #include "base/checked_math.h"
 #include "base/text.h"
 #include "base/work.h"
+#include "cost/training/risk.h"
 
 namespace costd::parallel {
 namespace {
@@ -16,19 +18,24 @@ std::string BytesText(double bytes) { return FormatBytes(std::llround(std::min(b
 
 std::vector<int> ZeroStages(const Problem& problem, const Plan& plan) {
   if (problem.pins.zero) return {*problem.pins.zero};
+  if (plan.stage_devices() == plan.tp && !plan.offload) return {0};
   std::vector<int> stages = problem.framework->zero_stages;
-  // With a pipeline, dividing the gradients would add an exchange to every micro-batch.
-  std::erase_if(stages,
-                [&](int zero) { return (zero > 0 && plan.dp == 1) || (zero > 1 && plan.pp > 1); });
-  return stages;
+  // With a pipeline, dividing the gradients would add an exchange to every micro-batch. FSDP keeps
+  // its weights whole only there.
+  std::erase_if(stages, [&](int zero) {
+    return plan.pp > 1 ? zero > 1 : zero == 1 && problem.framework->casts_on_gather;
+  });
+  return stages.empty() ? std::vector{0} : stages;
 }
 
-std::vector<Recompute> Recomputations(const Problem& problem, const Plan& plan,
-                                      const ShardedModel& model) {
-  if (problem.pins.recompute) return {*problem.pins.recompute};
-  if (plan.flash || std::ranges::none_of(model.kinds, &SegmentWork::has_attention))
-    return {Recompute::kNone, Recompute::kFull};
-  return {Recompute::kNone, Recompute::kSelective, Recompute::kFull};
+// All replicas, and those that share an NVLink.
+std::vector<int64_t> ShardSizes(const Problem& problem, const Plan& plan) {
+  if (problem.pins.shard) return {*problem.pins.shard};
+  const int64_t near = problem.cluster.DomainOf(plan.devices()) / plan.tp;
+  if (!problem.framework->hybrid || plan.zero < 2 || plan.ep > 1 || near < 2 || near >= plan.replicas() ||
+      plan.replicas() % near != 0)
+    return {0};
+  return {0, near};
 }
 
 // How the micro-batches of one split of the devices have fared so far.
@@ -55,107 +62,124 @@ class Growth {
   double before_us_ = INFINITY;
 };
 
-// With their memory and, if they fit, a bound on their time.
-std::vector<EstimatedPlan> Candidates(const Problem& problem, Sharder& sharder,
-                                      const Network& network) {
-  const Pins& pins = problem.pins;
-  std::map<std::pair<int64_t, int64_t>, Growth> growths;
-  double best_us = INFINITY;
-  std::vector<EstimatedPlan> candidates;
-  for (Plan plan : LayoutsOf(problem)) {
-    Checkpoint();
-    Growth& growth = growths[{plan.tp, plan.pp}];
-    if (!growth.Allows(plan.micro_batch, best_us)) continue;
-    plan.gpipe = pins.gpipe.value_or(false);
-    plan.flash = pins.flash.value_or(problem.framework->flash);
-    const ShardedModel& model = sharder.ModelFor(plan);
-    if (std::cmp_greater(plan.chunks(), model.layers)) continue;
-    plan.balance = plan.pp > 1 && (pins.balance.value_or(false) || !model.repeats ||
-                                   model.layers % plan.chunks() != 0);
-    const Stages stages(model, plan);
-    for (const int zero : ZeroStages(problem, plan)) {
-      plan.zero = zero;
-      plan.overlap = pins.overlap.value_or(problem.framework->overlap || zero >= 2);
-      for (const Recompute recompute : Recomputations(problem, plan, model)) {
-        plan.recompute = recompute;
-        EstimatedPlan& estimated = candidates.emplace_back(
-            plan, &model, MemoryOf(model, plan, stages, *problem.framework));
-        estimated.fits = estimated.memory.total() <= problem.cluster.memory_bytes;
-        if (!estimated.fits) continue;
-        estimated.least_us = StepTime(model, plan, stages, *problem.framework, network).LeastUs();
-        growth.Note(estimated.least_us);
-        best_us = std::min(best_us, estimated.least_us);
+// Finds the plans with their memory and, if they fit, a bound on their time.
+class CandidateFinder {
+ public:
+  CandidateFinder(const Problem& problem, Sharder& sharder, const Platform& platform)
+      : problem_(problem), pins_(problem.pins) , platform_(platform) {
+    std::map<std::array<int64_t, 5>, Growth> growths;
+    for (Plan plan : LayoutsOf(problem)) {
+      Checkpoint();
+      Growth& growth = growths[{plan.tp, plan.pp, plan.cp, plan.ep, plan.expert_tp}];
+      if (!growth.Allows(plan.micro_batch, best_us_)) continue;
+      const ShardedModel& model = sharder.ModelFor(plan);
+      if (std::cmp_greater(plan.chunks(), model.layers)) continue;
+      plan.balance = plan.pp > 1 && (pins_.balance.value_or(problem.framework->balance) ||
+                                     !model.repeats || model.layers % plan.chunks() != 0);
+      const Stages stages(model, plan);
+      for (const int zero : ZeroStages(problem, plan)) {
+        plan.zero = zero;
+        plan.overlap = pins_.overlap.value_or(problem.framework->overlap || zero >= 2);
+        for (const int64_t shard : ShardSizes(problem, plan)) {
+          plan.shard = shard;
+          growth.Note(TryRecomputations(model, plan, stages));
+        }
       }
     }
   }
-  return candidates;
-}
+
+  std::vector<EstimatedPlan>& plans() { return plans_; }
+  // What the format could not say of the first plan that it refused.
+  const std::string& obstacle() const { return obstacle_; }
+
+ private:
+  // Returns the least time of those that fit.
+  double TryRecomputations(const ShardedModel& model, Plan plan, const Stages& stages) {
+    double least_us = INFINITY;
+    for (const Recompute recompute :
+         pins_.recompute ? std::vector{*pins_.recompute} : problem_.framework->recomputations) {
+      if (recompute == Recompute::kSelective && !pins_.recompute && !model.has_attention) continue;
+      plan.recompute = recompute;
+      if (std::string obstacle = problem_.obstacle ? problem_.obstacle(plan) : ""; !obstacle.empty()) {
+        if (obstacle_.empty()) obstacle_ = std::move(obstacle);
+        continue;
+      }
+      EstimatedPlan& estimated =
+          plans_.emplace_back(plan, &model, MemoryOf(model, plan, stages, *problem_.framework));
+      estimated.fits = estimated.memory.total() <= problem_.cluster.memory_bytes;
+      if (!estimated.fits) continue;
+      estimated.least_us = StepTime(model, plan, stages, platform_).LeastUs();
+      least_us = std::min(least_us, estimated.least_us);
+    }
+    best_us_ = std::min(best_us_, least_us);
+    return least_us;
+  }
+
+  const Problem& problem_;
+  const Pins& pins_;
+  const Platform& platform_;
+  double best_us_ = INFINITY;
+  std::vector<EstimatedPlan> plans_;
+  std::string obstacle_;
+};
 
 double BytesOf(const EstimatedPlan& estimated) { return estimated.memory.total(); }
 
-// Doubles the nodes until something fits, and then tries the counts between.
-std::string SmallestClusterThatFits(Problem problem, Sharder& sharder, const Network& network) {
-  constexpr int64_t kMaxGrowth = 1024;
-  constexpr int64_t kStepsBetween = 8;
-  const int64_t batch = problem.global_batch;
-  const int64_t given_nodes = problem.cluster.nodes;
-  problem.pins.micro_batch = problem.fixed_batch.value_or(1);
-  problem.pins.recompute = Recompute::kFull;
-  problem.pins.interleave = 1;
-  const auto fix_with = [&](int64_t nodes) -> std::string {
-    problem.cluster.nodes = nodes;
-    for (const int64_t size :
-         {batch, RoundUp(batch, problem.cluster.devices() * *problem.pins.micro_batch)}) {
-      problem.global_batch = size;
-      const std::vector<EstimatedPlan> plans = Candidates(problem, sharder, network);
-      if (const auto fitting = std::ranges::find_if(plans, &EstimatedPlan::fits);
-          fitting != plans.end()) {
-        return fmt::format("it fits on {} nodes{}, with {}", nodes,
-                           size == batch ? "" : fmt::format(" and --global-batch {}", size),
-                           ToString(fitting->plan));
-      }
-    }
-    return "";
-  };
-  for (int64_t nodes = 2 * given_nodes;
-       nodes <= kMaxGrowth * given_nodes && nodes * problem.cluster.devices_per_node <= kMaxDevices;
-       nodes *= 2) {
-    std::string fix = fix_with(nodes);
-    if (fix.empty()) continue;
-    const int64_t step = CeilDiv(nodes / 2, kStepsBetween);
-    for (int64_t fewer = nodes / 2 + step; fewer < nodes; fewer += step) {
-      if (std::string nearer = fix_with(fewer); !nearer.empty()) return nearer;
-    }
-    return fix;
-  }
-  return fmt::format(
-      "more nodes do not help: make a sample smaller, or use a device with more memory{}",
-      !problem.framework->divides_the_model ? ", or --engine megatron"
-      : problem.pins.flash.value_or(false)  ? ""
-                                            : ", or --only attention=flash");
-}
-
 }  // namespace
 
-Ranking RankPlans(const Problem& problem, Sharder& sharder, const Network& network, size_t limit) {
-  std::vector<EstimatedPlan> plans = Candidates(problem, sharder, network);
+// Doubles the devices until something fits, and then tries the counts of nodes between.
+std::optional<LargerCluster> SmallestClusterThatFits(Problem problem, Sharder& sharder, const Platform& platform) {
+  constexpr int64_t kMaxGrowth = 1024;
+  constexpr int64_t kStepsBetween = 8;
+  constexpr int64_t kUsualNode = 8;
+  const int64_t batch = problem.global_batch;
+  const int64_t given = problem.cluster.devices();
+  Cluster& cluster = problem.cluster;
+  const int64_t node = cluster.nodes == 1 && kUsualNode % given == 0 ? kUsualNode : cluster.devices_per_node;
+  const Pins& pins = problem.pins = {.micro_batch = problem.fixed_batch.value_or(1), .interleave = 1,
+                                     .recompute = problem.obstacle ? std::nullopt : std::optional(Recompute::kFull),
+                                     .base = problem.pins.base};
+  const auto fit_on = [&](int64_t devices) -> std::optional<LargerCluster> {
+    cluster.devices_per_node = std::min(devices, node);
+    cluster.nodes = devices / cluster.devices_per_node;
+    cluster.link_domain = std::max(cluster.link_domain, cluster.devices_per_node);
+    for (const int64_t size : std::set{batch, RoundUp(batch, devices * *pins.micro_batch)}) {
+      problem.global_batch = size;
+      if (std::ranges::any_of(CandidateFinder(problem, sharder, platform).plans(), &EstimatedPlan::fits))
+        return LargerCluster{cluster.nodes, cluster.devices_per_node, size};
+    }
+    return std::nullopt;
+  };
+  for (int64_t devices = 2 * given; devices <= std::min(kMaxGrowth * given, kMaxDevices); devices *= 2) {
+    const std::optional<LargerCluster> fits = fit_on(devices);
+    if (!fits) continue;
+    const int64_t step = RoundUp(CeilDiv(devices / 2, kStepsBetween), node);
+    for (int64_t fewer = devices / 2 + step; fewer < devices; fewer += step) {
+      if (const std::optional<LargerCluster> nearer = fit_on(fewer)) return nearer;
+    }
+    return fits;
+  }
+  return std::nullopt;
+}
+
+Ranking RankPlans(const Problem& problem, Sharder& sharder, const Platform& platform, size_t limit) {
+  CandidateFinder finder(problem, sharder, platform);
+  std::vector<EstimatedPlan>& plans = finder.plans();
+  if (plans.empty() && !finder.obstacle().empty())
+    BadInput("{}; change that, or use another --format", finder.obstacle());
   if (plans.empty()) FailForNoLayout(problem);
   Ranking ranking{
       .searched = plans.size(),
       .fitting = static_cast<size_t>(std::ranges::count_if(plans, &EstimatedPlan::fits))};
-  if (ranking.fitting == 0 && !problem.pins.narrows_the_search()) {
-    const EstimatedPlan smallest = std::ranges::min(plans, {}, BytesOf);
-    BadInput("no plan fits. The smallest is {}, and {}; {}", ToString(smallest.plan),
-             WhyItDoesNotFit(smallest, problem.cluster),
-             SmallestClusterThatFits(problem, sharder, network));
-  }
   const auto play = [&](EstimatedPlan estimated) {
     Checkpoint();
-    const StepTime step(*estimated.model, estimated.plan, Stages(*estimated.model, estimated.plan),
-                        *problem.framework, network);
+    const StepTime step(*estimated.model, estimated.plan, Stages(*estimated.model, estimated.plan), platform);
     estimated.time = step.Play();
     estimated.is_analytic = step.is_analytic();
-    return ranking.plans.emplace_back(estimated).time.total_us();
+    estimated.sigma_of_terms = SigmaOfTerms(estimated.plan, platform.stack, estimated.time, estimated.is_analytic);
+    estimated.expected_us = ExpectedUs(estimated.time.total_us(), estimated.sigma_of_terms, estimated.memory,
+                                       problem.cluster.memory_bytes);
+    return ranking.plans.emplace_back(estimated).expected_us;
   };
 
   // A pipeline is played only while its bound could put it among the best.
@@ -167,8 +191,7 @@ Ranking RankPlans(const Problem& problem, Sharder& sharder, const Network& netwo
     best_us.push(play(estimated));
     if (best_us.size() > limit) best_us.pop();
   }
-  std::ranges::stable_sort(
-      ranking.plans, {}, [](const EstimatedPlan& estimated) { return estimated.time.total_us(); });
+  std::ranges::stable_sort(ranking.plans, {}, &EstimatedPlan::expected_us);
   ranking.plans.resize(best_us.size());
 
   std::erase_if(plans, [](const EstimatedPlan& estimated) { return estimated.fits; });

@@ -10,11 +10,11 @@ namespace {
 std::vector<double> LayerTimes(const ShardedModel& model) {
   std::vector<double> times(model.layers);
   for (size_t at = 0; at < model.parts.size(); ++at) {
-    const SegmentWork& work = model.kinds[model.parts[at].kind];
+    const SegmentWork& work = *model.parts[at].work;
     const size_t layer =
         std::clamp(at, model.first_layer, model.first_layer + model.layers - 1) - model.first_layer;
     for (const PassWork* pass : {&work.forward, &work.backward})
-      times[layer] += pass->matmul_us + pass->attention_us + pass->stream_us;
+      times[layer] += pass->matmul_us + pass->expert_us + pass->attention_us + pass->stream_us;
   }
   return times;
 }
@@ -54,7 +54,7 @@ std::vector<int64_t> Balanced(const ShardedModel& model, int64_t chunks) {
 }  // namespace
 
 Stages::Stages(const ShardedModel& model, const Plan& plan)
-    : bounds_{model.first_layer}, parameters_(plan.pp) {
+    : bounds_{model.first_layer}, weights_(plan.pp) {
   const auto count = static_cast<int64_t>(model.layers);
   const bool even =
       plan.chunks() == 1 || (model.repeats && !plan.balance && count % plan.chunks() == 0);
@@ -65,16 +65,16 @@ Stages::Stages(const ShardedModel& model, const Plan& plan)
   bounds_.back() = model.parts.size();
   for (int64_t chunk = 0; chunk < plan.chunks(); ++chunk) {
     for (size_t at = begin(chunk); at < end(chunk); ++at)
-      parameters_[chunk % plan.pp] += model.parts[at].parameters;
+      weights_[chunk % plan.pp].Add(model.parts[at].weights);
   }
   const auto stage_of = [&](size_t part) {
     return (std::ranges::upper_bound(bounds_, part) - bounds_.begin() - 1) % plan.pp;
   };
   for (const ShardedModel::Tie& tie : model.ties) {
     if (stage_of(tie.part) == stage_of(tie.earlier)) {
-      parameters_[stage_of(tie.part)] -= tie.parameters;
+      weights_[stage_of(tie.part)].Add(tie.weights, -1);
     } else {
-      tied_parameters_ += tie.parameters;
+      tied_parameters_ += tie.weights.trained();
     }
   }
 }

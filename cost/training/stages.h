@@ -14,16 +14,15 @@ class Stages {
 
   size_t begin(int64_t chunk) const { return bounds_[chunk]; }
   size_t end(int64_t chunk) const { return bounds_[chunk + 1]; }
-  int64_t layers(int64_t chunk) const { return layers_[chunk]; }
-  // On one device, before any are divided among replicas.
-  double parameters(int64_t stage) const { return parameters_[stage]; }
+  const std::vector<int64_t>& layers() const { return layers_; }
+  const Weights& weights(int64_t stage) const { return weights_[stage]; }
   // Those that two stages both have, and must add up the gradients of.
   double tied_parameters() const { return tied_parameters_; }
 
  private:
   std::vector<size_t> bounds_;
   std::vector<int64_t> layers_;
-  std::vector<double> parameters_;
+  std::vector<Weights> weights_;
   double tied_parameters_ = 0;
 };
 

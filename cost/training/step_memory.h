@@ -14,7 +14,8 @@ struct StepMemory {
   double activations = 0;
   double reserve = 0;
 
-  double total() const { return weights + gradients + optimizer + activations + reserve; }
+  double allocated() const { return weights + gradients + optimizer + activations; }
+  double total() const { return allocated() + reserve; }
 };
 
 // Of the fullest stage.

@@ -2,8 +2,7 @@
 
 #include <vector>
 
-#include "cost/parallel/network.h"
-#include "cost/training/frameworks.h"
+#include "cost/training/pass_times.h"
 #include "cost/training/schedule.h"
 #include "cost/training/stages.h"
 
@@ -18,6 +17,9 @@ class StepTime {
     double compute_us = 0;
     double communication_us = 0;
     double bubble_us = 0;
+    // These two are parts of the compute.
+    double host_us = 0;
+    double update_us = 0;
 
     double total_us() const { return compute_us + communication_us + bubble_us; }
   };
@@ -31,7 +33,7 @@ class StepTime {
   };
 
   StepTime(const ShardedModel& model, const Plan& plan, const Stages& stages,
-           const Framework& framework, const Network& network);
+           const Platform& platform);
 
   // What Play gives is no less, and takes far longer to find.
   double LeastUs() const;
@@ -41,15 +43,12 @@ class StepTime {
   bool is_analytic() const { return is_analytic_; }
 
  private:
-  class PlanEstimator;
-
   double BusyUs(int64_t stage) const;
 
   Plan plan_;
   std::vector<ChunkTimes> chunks_;
   // By stage, for one micro-batch.
-  std::vector<double> compute_us_;
-  std::vector<double> communication_us_;
+  std::vector<Spent> spent_;
   std::vector<Ending> endings_;
   bool is_analytic_ = false;
 };

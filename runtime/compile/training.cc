@@ -10,6 +10,14 @@
 namespace costd {
 namespace {
 
+// As bitsandbytes does: with an f32 for each 256 elements, and not for a small tensor.
+void StoreInBytes(Value& state) {
+  constexpr int64_t kLeastElements = 4096;
+  constexpr double kBits = 8 + 32.0 / 256;
+  if (state.type.elements() >= kLeastElements)
+    state.storage = {Quantization::Of(Format::kFp8), kBits};
+}
+
 class StepWriter {
  public:
   explicit StepWriter(Program& program) : program_(program) {
@@ -107,7 +115,7 @@ class StepWriter {
     if (options.optimizer == "momentum") {
       op = "Momentum";
       states = {"/velocity"};
-    } else if (options.optimizer == "adamw") {
+    } else if (options.optimizer.starts_with("adamw")) {
       op = "AdamW";
       states = {"/moment1", "/moment2"};
       const ValueId taken = State("optimizer/steps", {});
@@ -119,6 +127,7 @@ class StepWriter {
       ValueIds carried = {value};
       for (const std::string& state : states) {
         carried.push_back(State(NameOf(value) + state, program_.type(value).shape));
+        if (options.optimizer == "adamw8bit") StoreInBytes(program_.values[carried.back()]);
       }
       ValueIds inputs = carried;
       inputs.insert(inputs.begin() + 1, {gradients[i++], rate});

@@ -7,7 +7,7 @@
 namespace costd {
 
 struct TrainingOptions {
-  // "sgd", "momentum", "adamw", "none", or empty for the program's default.
+  // "sgd", "momentum", "adamw", "adamw8bit", "none", or empty for the program's default.
   std::string optimizer;
   double learning_rate = 0;
 };

@@ -31,15 +31,32 @@ void MarkStaticInputs(const std::vector<Node>& nodes, std::vector<bool>& marked)
   }
 }
 
+void SetTraining(const ImportOptions& options, transformer::ModelSpec& model) {
+  constexpr int64_t kMaxMtpLayers = 16;
+  const bool predicts = options.training && model.decoder && !model.encoder &&
+                        model.head == transformer::Head::kLanguageModel;
+  if (!predicts && options.mtp_layers > 0)
+    BadInput("only a decoder with a language model's head predicts later tokens; leave out mtp");
+  model.mtp_layers = predicts ? options.mtp_layers.value_or(model.mtp_layers) : 0;
+  if (model.mtp_layers > kMaxMtpLayers)
+    BadInput("{} layers predict later tokens; at most {} can", model.mtp_layers, kMaxMtpLayers);
+  model.tuning = options.tuning;
+  auto& layers = (model.decoder ? *model.decoder : model.encoder.value()).layers;
+  if (model.tuning.frozen_layers > std::ssize(layers))
+    BadInput("--freeze is {}, and the model has {} layers", model.tuning.frozen_layers, layers.size());
+  for (int64_t at = 0; at < model.tuning.frozen_layers; ++at) layers[at].frozen = true;
+}
+
 Program ImportConfig(std::string_view source, const ImportOptions& options) {
   transformer::ModelSpec model = transformer::ReadConfig(source);
   transformer::WeightFormats& formats = model.formats;
   formats.Override(options.weights, options.kv);
-  if (options.training && !formats.rules.empty()) {
+  SetTraining(options, model);
+  if (options.training && options.tuning.lora_rank == 0 && !formats.rules.empty()) {
     formats = {};
     model.notices.emplace_back(
         "quantised weights cannot be trained, so the step is that of the model before it was "
-        "quantised");
+        "quantised; with --lora they stay as they are");
   }
   std::optional<transformer::TrainedWeights> weights;
   if (!options.files.empty() && weights.emplace(options.files).IsPacked()) weights.reset();
@@ -71,6 +88,9 @@ void StoreLinearLayersAs(Format format, Program& program) {
 
 Program ImportProgram(v1::ProgramFormat format, std::string_view source,
                       const ImportOptions& options) {
+  if (format != v1::PROGRAM_FORMAT_TRANSFORMER_CONFIG &&
+      (options.tuning != Tuning() || options.mtp_layers > 0))
+    BadInput("--lora, --freeze and mtp need a model's layers; give its config.json");
   Program program;
   if (format == v1::PROGRAM_FORMAT_ONNX) {
     program = ImportOnnx(source);

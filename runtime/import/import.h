@@ -2,11 +2,13 @@
 
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "costd/v1/upload.pb.h"
+#include "runtime/import/tuning.h"
 #include "runtime/ir/program.h"
 
 namespace costd {
@@ -16,6 +18,9 @@ using WeightPaths = std::map<std::string, std::filesystem::path>;
 struct ImportOptions {
   // A model that costd builds then gets the dropout and the loss that it trains with.
   bool training = false;
+  Tuning tuning;
+  // In training, how many layers predict later tokens. Absent for as many as a config has.
+  std::optional<int64_t> mtp_layers = 0;
   // Whether equal layers are folded, where the format tells them apart.
   bool folds = false;
   // In place of what the model states, for its linear layers and its KV cache.

@@ -60,7 +60,16 @@ void CompleteAttributes(const OpDef& def, Attributes& attrs) {
   }
 }
 
+[[noreturn]] void RefuseToDecide() {
+  Fail(ErrorKind::kInternal, "data decides a shape in a program that is already typed");
+}
+
 }  // namespace
+
+Tensor NoDecisions::Decide(ValueId /*id*/, Decision /*decision*/) { RefuseToDecide(); }
+ValueId NoDecisions::Trim(ValueId /*padded*/, int64_t /*axis*/, ValueId /*count*/) {
+  RefuseToDecide();
+}
 
 ValueIds Emitter::EmitWritten(Node node) {
   origin_.name = node.name;

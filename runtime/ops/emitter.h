@@ -29,6 +29,12 @@ class Oracle {
   virtual void Observe(const OpDef& /*def*/, const Node& /*node*/) {}
 };
 
+// For rewriting a program whose shapes are all known.
+class NoDecisions final : public Oracle {
+  Tensor Decide(ValueId id, Decision decision) override;
+  ValueId Trim(ValueId padded, int64_t axis, ValueId count) override;
+};
+
 // Appends nodes to a typed program: checks each against its definition, expands it if it is
 // composite, infers its outputs and counts its work. A small node whose inputs are constants is
 // computed on the spot and not appended, which is how shape arithmetic disappears.

@@ -129,8 +129,7 @@ OpDef Kernel(std::string_view name, const CostRule& cost) {
 }  // namespace
 
 OpDefs ServingKernelOps() {
-  return {Kernel("AllToAll", kCollectiveCost),
-          Kernel("DecodeAttention", kDecodeAttentionCost),
+  return {          Kernel("DecodeAttention", kDecodeAttentionCost),
           Kernel("MlaDecode", kLatentDecodeCost),
           Kernel("MlaPrefill", kLatentPrefillCost),
           Kernel(kMoE, kExpertsCost),

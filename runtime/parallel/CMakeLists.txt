@@ -1,3 +1,3 @@
 costd_library(costd_sharding
-  SOURCES device_program.cc forward_graph.cc layers.cc placement.cc
+  SOURCES context.cc device_program.cc experts.cc forward_graph.cc layers.cc placement.cc
   PUBLIC costd_compile)

@@ -39,14 +39,17 @@ std::vector<const Node*> NodesWithRole(const ForwardGraph& graph, Role role, siz
   return nodes;
 }
 
-class DeviceWriter final : public Oracle {
+class DeviceWriter {
  public:
-  DeviceWriter(const ForwardGraph& graph, const Placement& placement, Shard::Place place,
-               const Evaluator& evaluate, bool fuses_attention)
+  DeviceWriter(const ForwardGraph& graph, const Placement& placement,
+               const ExpertPlacement& experts, const Mesh& mesh, const Evaluator& evaluate,
+               bool fuses_attention)
       : graph_(graph),
         placement_(placement),
-        place_(place),
-        emitter_(result_.program, evaluate, *this) {
+        experts_(experts),
+        mesh_(mesh),
+        place_(mesh.tensor),
+        emitter_(result_.program, evaluate, oracle_) {
     result_.program.differentiated = true;
     if (fuses_attention) emitter_.set_kept_op(kDotProductAttention);
   }
@@ -70,7 +73,14 @@ class DeviceWriter final : public Oracle {
     for (const Node* node : setup) WriteSetup(*node);
     std::ranges::sort(nodes);
     nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
-    for (const Node* node : nodes) WriteNode(*node);
+    for (const Node* node : nodes) {
+      const ExpertBlock* block = experts_.BlockAt(graph_.IndexOf(*node));
+      if (block != nullptr && graph_.RoleOf(*node) == Role::kActivation) {
+        WriteInExperts(*node, *block);
+      } else {
+        WriteNode(*node);
+      }
+    }
     for (const Node* node : nodes) {
       for (const ValueId id : node->outputs) {
         if (graph_.RoleOf(id) != Role::kWeight && graph_.LastUse(id) >= end)
@@ -82,12 +92,6 @@ class DeviceWriter final : public Oracle {
   }
 
  private:
-  Tensor Decide(ValueId /*id*/, Decision /*decision*/) override { FailToDecide(); }
-  ValueId Trim(ValueId /*padded*/, int64_t /*axis*/, ValueId /*count*/) override { FailToDecide(); }
-  [[noreturn]] static void FailToDecide() {
-    Fail(ErrorKind::kInternal, "data decides a shape in a device's program");
-  }
-
   TensorType TypeOfPart(ValueId id, const MaybeCut& cut) const {
     return {graph_.program().type(id).dtype, ShapeOfPart(graph_.shape(id), cut, place_.devices)};
   }
@@ -105,12 +109,17 @@ class DeviceWriter final : public Oracle {
     if (const auto known = parts_.find(id); known != parts_.end()) return known->second;
     const Value& whole = graph_.program().values[id];
     if (whole.constant) return parts_[id] = result_.program.AddValue(whole);
-    const TensorType type = TypeOfPart(id, placement_.cuts[id]);
+    TensorType type = TypeOfPart(id, placement_.cuts[id]);
+    if (experts_.weights.contains(id)) type.shape = experts_.ShapeOfPart(graph_, id, mesh_);
     if (!IsVariable(whole))
       return parts_[id] = result_.inputs.emplace_back(id, AddInput(whole.name, type)).part;
     const ValueId part =
-        result_.program.AddValue({.name = whole.name, .type = type, .variable = whole.variable});
+        result_.program.AddValue({.name = whole.name, .type = type, .variable = whole.variable, .role = whole.role, .storage = whole.storage});
     return parts_[id] = result_.parameters.emplace_back(id, part).part;
+  }
+
+  ValueId AddPart(ValueId id, TensorType type) {
+    return parts_[id] = result_.program.AddValue(graph_.program().values[id].name, std::move(type));
   }
 
   void WriteSetup(Node node) {
@@ -148,7 +157,7 @@ class DeviceWriter final : public Oracle {
       x = op.Emit("AllGather", {x}, attrs);
       if (op.ShapeOf(x) != graph_.shape(id))
         x = op.Slice(x, held->dim, 0, graph_.shape(id)[held->dim]);
-    } else if (graph_.IsActivation(id) || graph_.RoleOf(id) == Role::kWeight) {
+    } else if (graph_.HasGradient(id)) {
       x = op.Emit("Replicate", {x});
     }
     return entry->second = wanted ? OwnPartOf(op, x, *wanted) : x;
@@ -157,8 +166,8 @@ class DeviceWriter final : public Oracle {
   void WriteNode(const Node& whole) {
     const std::optional<Sharding>& sharding = placement_.shardings[graph_.IndexOf(whole)];
     Node node = whole;
-    if (node.origins.empty()) node.origins = {{node.name, node.op}};
-    emitter_.set_origin({node.origins.front().name, node.origins.front().op});
+    if (node.origins.empty()) node.origins = {OriginOf(node)};
+    emitter_.set_origin(OriginOf(node));
     OpContext op(emitter_, node);
     for (size_t i = 0; i < node.inputs.size(); ++i)
       node.inputs[i] =
@@ -178,9 +187,7 @@ class DeviceWriter final : public Oracle {
     if (result != kNoValue) {
       result = op.Reshape(result, TypeOfPart(whole.output(), output).shape);
     } else {
-      for (ValueId& id : node.outputs)
-        id = parts_[id] =
-            result_.program.AddValue(graph_.program().values[id].name, TypeOfPart(id, output));
+      for (ValueId& id : node.outputs) id = AddPart(id, TypeOfPart(id, output));
       result = node.output();
       result_.program.nodes.push_back(node);
     }
@@ -192,11 +199,46 @@ class DeviceWriter final : public Oracle {
     parts_[whole.output()] = result;
   }
 
+  void WriteInExperts(const Node& whole, const ExpertBlock& block) {
+    constexpr size_t kChoices = 2;
+    constexpr size_t kBias = 3;
+    const size_t at = graph_.IndexOf(whole);
+    const int64_t parts = mesh_.expert_tensor.devices;
+    Node node = whole;
+    OpContext op(emitter_, node);
+    const Origin routing = {OriginOf(node).name + "/dispatch", std::string(kDispatch)};
+    emitter_.set_origin(routing);
+    for (ValueId& id : node.inputs) id = Part(id);
+    if (at == block.first) {
+      // The devices of a tensor group must not send the same token twice.
+      const std::optional<Sharding>& sharding = placement_.shardings[at];
+      if (place_.devices > 1 && !sharding)
+        BadInput("experts under tensor parallelism need sequence_parallel=1");
+      const auto own = [&](size_t i) {
+        return Operand(op, whole.inputs[i], sharding ? sharding->inputs[i] : std::nullopt, !sharding);
+      };
+      node.inputs[0] = dispatch_.emplace(op, mesh_, block.experts, own(0), own(kChoices)).rows();
+    }
+    const Dispatch& dispatch = dispatch_.value();
+    if (at == block.first || at == block.last) node.inputs[kChoices] = dispatch.choices();
+    if (at == block.last && node.HasInput(kBias) && parts > 1)
+      node.inputs[kBias] = op.WithNumber("Div", node.inputs[kBias], static_cast<double>(parts));
+    if (node.op == "Slice" && node.attrs.IntList("steps").back() == 1) {
+      Ints starts = node.attrs.IntList("starts");
+      starts.back() /= parts;
+      node.attrs.Set("starts", starts);
+    }
+    TensorType type = graph_.program().type(whole.output());
+    type.shape = {op.ShapeOf(dispatch.rows())[0], 1,
+                  type.shape.back() / (at == block.last ? 1 : parts)};
+    node.outputs = {AddPart(whole.output(), std::move(type))};
+    result_.program.nodes.push_back(node);
+    if (at == block.last) parts_[whole.output()] = dispatch.Combine(op, node.output());
+  }
+
   void WriteBackwardPass() {
     Program& program = result_.program;
-    const auto varies = [&](const Port& port) {
-      return graph_.RoleOf(port.whole) != Role::kData && IsFloat(program.type(port.part).dtype);
-    };
+    const auto varies = [&](const Port& port) { return graph_.HasGradient(port.whole); };
     std::vector<Cotangent> results;
     for (Port& port : result_.outputs) {
       program.outputs.push_back({.value = port.part});
@@ -222,20 +264,24 @@ class DeviceWriter final : public Oracle {
 
   const ForwardGraph& graph_;
   const Placement& placement_;
+  const ExpertPlacement& experts_;
+  Mesh mesh_;
   Shard::Place place_;
   DeviceProgram result_;
+  NoDecisions oracle_;
   Emitter emitter_;
   std::unordered_map<ValueId, ValueId> parts_;
+  std::optional<Dispatch> dispatch_;
   // So that the products which read one value share its collective.
   std::map<std::tuple<ValueId, MaybeCut, bool>, ValueId> operands_;
 };
 
 }  // namespace
 
-DeviceProgram ProgramFor(const ForwardGraph& graph, const Placement& placement, size_t begin,
-                         size_t end, Shard::Place place, const Evaluator& evaluate,
-                         bool fuses_attention) {
-  return DeviceWriter(graph, placement, place, evaluate, fuses_attention).Write(begin, end);
+DeviceProgram ProgramFor(const ForwardGraph& graph, const Placement& placement,
+                         const ExpertPlacement& experts, size_t begin, size_t end, const Mesh& mesh,
+                         const Evaluator& evaluate, bool fuses_attention) {
+  return DeviceWriter(graph, placement, experts, mesh, evaluate, fuses_attention).Write(begin, end);
 }
 
 bool IsInAttention(const Node& node) {

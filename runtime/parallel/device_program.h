@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "runtime/parallel/experts.h"
 #include "runtime/parallel/placement.h"
 
 namespace costd::parallel {
@@ -27,9 +28,10 @@ struct DeviceProgram {
 
 // For the nodes [begin, end). What depends on the batch alone, such as a mask, is computed by the
 // segment that begins at 0. What depends on weights alone is computed wherever it is read.
-DeviceProgram ProgramFor(const ForwardGraph& graph, const Placement& placement, size_t begin,
-                         size_t end, Shard::Place place, const Evaluator& evaluate,
-                         bool fuses_attention = false);
+// The gradient of an expert's weight is from the tokens that were sent to this device alone.
+DeviceProgram ProgramFor(const ForwardGraph& graph, const Placement& placement,
+                         const ExpertPlacement& experts, size_t begin, size_t end, const Mesh& mesh,
+                         const Evaluator& evaluate, bool fuses_attention = false);
 
 // Whether a node is attention itself, or a piece of it or of its gradient.
 bool IsInAttention(const Node& node);

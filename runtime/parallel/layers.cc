@@ -1,9 +1,12 @@
 #include "runtime/parallel/layers.h"
 
 #include <algorithm>
+#include <numeric>
 #include <span>
 
+#include "base/error.h"
 #include "base/hash.h"
+#include "base/text.h"
 
 namespace costd::parallel {
 namespace {
@@ -39,7 +42,9 @@ class LayerFinder {
     }
     bounds.push_back(graph_.nodes().size());
     Layers layers;
-    if (std::vector<size_t> repeated = Repeated(bounds); !repeated.empty()) {
+    std::vector<size_t> repeated = Named();
+    if (repeated.empty()) repeated = Repeated(bounds);
+    if (!repeated.empty()) {
       layers = {
           .first = repeated.front() > 0 ? 1U : 0U, .count = repeated.size() - 1, .repeats = true};
       if (repeated.front() > 0) repeated.insert(repeated.begin(), 0);
@@ -58,6 +63,7 @@ class LayerFinder {
           alive, [&](ValueId id) { return !graph_.IsActivation(id) || graph_.LastUse(id) < end; });
       layers.segments.push_back({bounds[i], end, KindOf(bounds[i], end), alive});
     }
+    Unfold(layers);
     return layers;
   }
 
@@ -75,7 +81,7 @@ class LayerFinder {
   uint64_t KindOf(size_t begin, size_t end) const {
     uint64_t hash = 0;
     const auto add_type = [&](ValueId id) {
-      hash = Mixed(hash, static_cast<uint64_t>(graph_.RoleOf(id)));
+      hash = Mixed(hash, 2 * static_cast<uint64_t>(graph_.RoleOf(id)) + (graph_.HasGradient(id) ? 1 : 0));
       if (id == kNoValue) return;
       for (const int64_t size : graph_.shape(id)) hash = Mixed(hash, size);
     };
@@ -86,6 +92,39 @@ class LayerFinder {
       std::ranges::for_each(node.outputs, add_type);
     }
     return hash;
+  }
+
+  void Unfold(Layers& layers) const {
+    const std::vector<Ints>& folded = graph_.program().folded_layers;
+    const size_t built = layers.count;
+    if (!folded.empty() && folded.size() != built)
+      Fail(ErrorKind::kInternal, "the layers of a folded graph were not found");
+    for (const Ints& alike : folded) layers.count += alike.size() - 1;
+    layers.order.resize(layers.segments.size() + layers.count - built);
+    std::iota(layers.order.begin(), layers.order.end(), 0);
+    layers.order.back() = layers.segments.size() - 1;
+    for (size_t at = 0; at < folded.size(); ++at) {
+      for (const int64_t layer : folded[at]) layers.order[layers.first + layer] = layers.first + at;
+    }
+  }
+
+  // The bounds of the layers, if nodes are named as in "layers.3.mlp" and come in that order. These
+  // layers need not be alike.
+  std::vector<size_t> Named() const {
+    constexpr std::string_view kPrefix = "layers.";
+    std::vector<size_t> starts;
+    size_t end = 0;
+    for (const Node& node : graph_.nodes()) {
+      const std::string name = OriginOf(node).name;
+      if (graph_.RoleOf(node) != Role::kActivation || !name.starts_with(kPrefix)) continue;
+      const size_t length = name.find('.', kPrefix.size()) - kPrefix.size();
+      const std::optional<int64_t> layer = ParseInt(name.substr(kPrefix.size(), length));
+      if (layer == std::ssize(starts)) starts.push_back(starts.empty() ? graph_.IndexOf(node) : end);
+      if (layer != std::ssize(starts) - 1) return {};
+      end = graph_.IndexOf(node) + 1;
+    }
+    if (!starts.empty()) starts.push_back(end);
+    return starts;
   }
 
   // The bounds of a layer's repeats, if they hold most of the products.

@@ -27,6 +27,9 @@ struct Layers {
   size_t first = 0;
   size_t count = 0;
   bool repeats = false;
+  // For each part of the model, the segment that stands for it: see folded_layers.h. `count` is of
+  // the model's layers.
+  std::vector<size_t> order;
 };
 
 Layers FindLayers(const ForwardGraph& graph);

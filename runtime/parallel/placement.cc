@@ -29,7 +29,7 @@ class Placer {
         region_of_(placement_.cuts.size(), kNoRegion),
         settled_(placement_.cuts.size()) {
     for (const Node& node : graph.nodes()) {
-      if (LooksUp(node)) most_rows_ = std::max(most_rows_, graph.shape(node.inputs[0])[0]);
+      if (graph.LooksUp(node)) most_rows_ = std::max(most_rows_, graph.shape(node.inputs[0])[0]);
     }
     for (const Node& node : graph.nodes()) {
       if (graph.RoleOf(node) == Role::kActivation) Place(node);
@@ -90,12 +90,6 @@ class Placer {
     joined.parent = kept.parent;
   }
 
-  bool LooksUp(const Node& node) const {
-    return node.op == "Gather" && node.attrs.Int("axis") == 0 &&
-           graph_.RoleOf(node.inputs[0]) == Role::kWeight &&
-           graph_.RoleOf(node.inputs[1]) == Role::kData;
-  }
-
   std::optional<Sharding> Follow(const Node& node, size_t input, Cut cut) const {
     const ShardingRule* rule = GetOp(node.op).sharding;
     if (rule == nullptr || graph_.program().type(node.output()).elements() == 0)
@@ -135,7 +129,7 @@ class Placer {
   bool StartRegion(const Node& node) {
     const bool projects = node.op == "MatMul" && graph_.RoleOf(node.inputs[1]) == Role::kWeight &&
                           graph_.shape(node.inputs[1]).size() == 2;
-    if (!projects && !(LooksUp(node) && graph_.shape(node.inputs[0])[0] == most_rows_))
+    if (!projects && !(graph_.LooksUp(node) && graph_.shape(node.inputs[0])[0] == most_rows_))
       return false;
     const auto failed = failures_.find(graph_.IndexOf(node));
     const size_t tries = failed == failures_.end() ? 0 : failed->second;
@@ -167,8 +161,10 @@ class Placer {
     if (!sharding) return;
     placement_.shardings[graph_.IndexOf(node)] = sharding;
     const MaybeCut cut = sharding->partial ? Scattering(node) : sharding->output;
-    placement_.cuts[node.output()] = cut;
-    if (cut) region_of_[node.output()] = sharding->partial ? kSequenceRegion : region;
+    for (const ValueId id : node.outputs) {
+      placement_.cuts[id] = cut;
+      if (cut) region_of_[id] = sharding->partial ? kSequenceRegion : region;
+    }
   }
 
   // A weight's first use decides how it is held, back to the parameter that it is a view of.

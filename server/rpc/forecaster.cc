@@ -14,6 +14,7 @@
 #include "cost/predict/record_import.h"
 #include "cost/predict/serving_estimate.h"
 #include "cost/predict/serving_plan.h"
+#include "cost/predict/stored_plans.h"
 #include "cost/predict/workload.h"
 #include "cost/records/messages.h"
 #include "server/jobs/measurements.h"
@@ -222,10 +223,12 @@ v1::PlanResponse Forecaster::Plan(v1::PlanRequest request) {
   workload.set_device(device);
   workload.set_engine(engine);
   workload.mutable_training();
-  const std::shared_ptr<const Program> step = programs_.Imported(workload);
-  // A search takes a second or so, and holds about as much as one estimate.
-  ExpectWork({1, WorkOfEstimating(step->nodes.size()).bytes});
-  return PlanTraining(*snapshots_.ForQueries(), *step, request);
+  v1::ImportRecordsRequest observed;
+  if (request.has_observed_us()) *observed.add_observations() = ObservationIn(request);
+  const int64_t import_id = request.has_observed_us() ? Import(observed).import_id() : 0;
+  v1::PlanResponse response = PlanTraining(*snapshots_.ForQueries(), programs_.Find(workload.program_id()), request);
+  response.set_import_id(import_id);
+  return response;
 }
 
 v1::ServingEstimate Forecaster::EstimateServing(const v1::EstimateServingRequest& given) {

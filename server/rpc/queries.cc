@@ -67,8 +67,10 @@ void AddEstimates(QueryCalls& calls, Forecaster& forecaster) {
       });
   calls.Add<v1::RankRequest>("Rank",
                              [&](const auto& request, auto*) { return forecaster.Rank(request); });
-  calls.Add<v1::PlanRequest>("Plan",
-                             [&](const auto& request, auto*) { return forecaster.Plan(request); });
+  calls.Add<v1::PlanRequest>("Plan", [&](const auto& request, auto* context) {
+    if (request.has_observed_us()) calls.PrepareToWrite(context, "Plan", "storing an observation");
+    return forecaster.Plan(request);
+  });
   calls.Add<v1::EstimateServingRequest>("EstimateServing", [&](const auto& request, auto* context) {
     if (request.has_observed_ttft_us() || request.has_observed_tpot_us() ||
         request.has_observed_duration_us())

@@ -11,15 +11,14 @@ namespace {
 struct CollectiveOptions {
   std::string kind;
   int64_t bytes = 0;
-  std::string cluster_file;
-  std::string device;
+  ClusterFlags cluster;
   int ranks = 0;
   int nodes = 0;
 };
 
 void CollectiveCommand(Context& context, const CollectiveOptions& options) {
   v1::EstimateCollectiveRequest request;
-  *request.mutable_cluster() = ReadCluster(options.cluster_file, options.device);
+  *request.mutable_cluster() = ReadCluster(options.cluster);
   // The API lists them in the same order, after its unspecified one.
   if (const std::optional<Collective> collective = CollectiveNamed(options.kind))
     request.set_collective(static_cast<v1::Collective>(static_cast<int>(*collective) + 1));
@@ -45,7 +44,7 @@ void AddCollectiveCommand(Commands& commands) {
       ->type_name("SIZE")
       ->required()
       ->transform(InBytes());
-  AddClusterFlags(command, options.cluster_file, options.device);
+  AddClusterFlags(command, options.cluster);
   command.add_option("--ranks", options.ranks, "Default: all devices, or 2 for send_receive")
       ->type_name("N");
   command

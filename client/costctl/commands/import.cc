@@ -18,6 +18,7 @@ struct ImportOptions {
   std::string commit;
   std::string device;
   std::string engine;
+  std::string cluster_file;
   int threads = 0;
   bool dry_run = false;
   ModelFlags served;
@@ -52,6 +53,8 @@ void ImportCommand(Context& context, const ImportOptions& options) {
   request.set_label(options.label);
   request.set_commit(options.commit);
   request.set_dry_run(options.dry_run);
+  if (!options.cluster_file.empty())
+    request.mutable_cluster()->set_file(ReadFileToSend(options.cluster_file, "a cluster file"));
   if (!options.served.model.empty()) {
     *request.mutable_served_workload() =
         UploadWorkload(client, options.served, Weights::kShapeConstants);
@@ -73,7 +76,7 @@ void AddImportCommand(Commands& commands) {
   auto [command, options] =
       commands.Add("import",
                    "Store times from CSVs of ops or of whole runs, engines' profiles, nccl-tests, "
-                   "serving benchmarks and Google Benchmark, or device specs",
+                   "training logs, serving benchmarks and Google Benchmark, or device specs",
                    "import trace.json.gz --device a100-sxm-80gb", ImportCommand);
   AddArgument(command, "FILE", options.files, "Told apart by content");
   command
@@ -93,10 +96,11 @@ void AddImportCommand(Commands& commands) {
       ->type_name("NAME");
   AddThreadsFlag(command, options.threads, "How many a CPU's times were taken with");
   command.add_flag("--dry-run", options.dry_run, "Check and count, and store nothing");
-  CLI::App& served = *command.add_option_group("For the results of a serving benchmark");
+  command.add_option("--cluster", options.cluster_file, "What a log of nccl-tests or of training was taken on")->type_name("FILE");
+  CLI::App& served = *command.add_option_group("For a training log, or the results of a serving benchmark");
   served
       .add_option("--model", options.served.model,
-                  "What was served: its name on Hugging Face, its folder or its config.json")
+                  "What was trained or served: its name on Hugging Face, its folder or its config.json")
       ->type_name("MODEL");
   AddServingStackFlags(served, options.served);
   AddServingSettingsFlags(served, options.settings);

@@ -1,20 +1,25 @@
 #include "client/costctl/support/cluster_flags.h"
 
+#include "base/error.h"
 #include "client/costctl/support/input_file.h"
 
 namespace costd {
 
-void AddClusterFlags(CLI::App& command, std::string& file, std::string& device) {
-  command.add_option("--cluster", file, "costd's cluster JSON, or Paddle's")
-      ->type_name("FILE")
-      ->required();
-  command.add_option("--device", device, "In place of the cluster's")->type_name("ID");
+void AddClusterFlags(CLI::App& command, ClusterFlags& flags) {
+  command.add_option("--cluster", flags.file, "costd's cluster JSON, or Paddle's")->type_name("FILE");
+  command.add_option("--device", flags.device, "A GPU that `costctl devices` lists, in place of the cluster's")->type_name("ID");
+  command.add_option("--gpus", flags.gpus, "How many of them, in place of the cluster's")
+      ->type_name("N")
+      ->check(CLI::Range(1, INT32_MAX).description(""));
 }
 
-v1::Cluster ReadCluster(const std::string& file, const std::string& device) {
+v1::Cluster ReadCluster(const ClusterFlags& flags) {
+  if (flags.file.empty() && (flags.device.empty() || flags.gpus == 0))
+    BadInput("name the GPUs, as in --device h100-sxm --gpus 8, or give a file with --cluster");
   v1::Cluster cluster;
-  cluster.set_file(ReadFileToSend(file, "a cluster file"));
-  cluster.set_device(device);
+  if (!flags.file.empty()) cluster.set_file(ReadFileToSend(flags.file, "a cluster file"));
+  cluster.set_device(flags.device);
+  cluster.set_devices(flags.gpus);
   return cluster;
 }
 

@@ -7,8 +7,14 @@
 
 namespace costd {
 
-// Adds --cluster and --device.
-void AddClusterFlags(CLI::App& command, std::string& file, std::string& device);
-v1::Cluster ReadCluster(const std::string& file, const std::string& device);
+struct ClusterFlags {
+  std::string file;
+  std::string device;
+  int gpus = 0;
+};
+
+// Adds --cluster, --device and --gpus.
+void AddClusterFlags(CLI::App& command, ClusterFlags& flags);
+v1::Cluster ReadCluster(const ClusterFlags& flags);
 
 }  // namespace costd

@@ -49,7 +49,13 @@ v1::Workload ParseModelFlags(const ModelFlags& flags) {
   workload.set_layout(flags.layout);
   workload.set_threads(flags.threads);
   workload.set_cold(flags.cold);
-  if (flags.train) workload.mutable_training()->set_optimizer(flags.optimizer);
+  if (flags.train) {
+    v1::Training& training = *workload.mutable_training();
+    training.set_optimizer(flags.optimizer);
+    training.set_lora_rank(flags.lora);
+    training.mutable_lora_targets()->Assign(flags.lora_targets.begin(), flags.lora_targets.end());
+    training.set_frozen_layers(flags.freeze);
+  }
   ForEachAssignment("--dim", "batch=8", flags.dims,
                     [&](const std::string& name, const std::string& size) {
                       // A cache may be empty; a batch of 0 is a slip.
@@ -95,14 +101,24 @@ CLI::Option* AddModelFlags(CLI::App& command, ModelFlags& flags, const char* nam
   return model;
 }
 
+void AddTuningFlags(CLI::App& command, ModelFlags& flags, CLI::Option* needed) {
+  const auto positive = CLI::Range(1, INT32_MAX).description("");
+  for (CLI::Option* option :
+       {command.add_option("--optimizer", flags.optimizer,
+                           "sgd, momentum, adamw, adamw8bit or none. Default: adamw, and sgd for demo")->type_name("NAME"),
+        command.add_option("--lora", flags.lora, "Train only LoRA's adapters of this rank. --weights is then of the frozen weights")
+            ->type_name("RANK")->check(positive),
+        AddListFlag(command, "--lora-targets", flags.lora_targets, "NAME,...",
+                    "The modules to adapt, as in q_proj,v_proj. Default: all linear ones of the layers"),
+        command.add_option("--freeze", flags.freeze, "Leave the embeddings and the first N layers as they are")
+            ->type_name("N")->check(positive)}) {
+    if (needed != nullptr) option->needs(needed);
+  }
+}
+
 void AddTrainingFlags(CLI::App& command, ModelFlags& flags) {
-  CLI::Option* train =
-      command.add_flag("--train", flags.train, "One training step: forward, backward and update");
-  command
-      .add_option("--optimizer", flags.optimizer,
-                  "sgd, momentum, adamw or none. Default: adamw, and sgd for demo")
-      ->type_name("NAME")
-      ->needs(train);
+  AddTuningFlags(command, flags,
+                 command.add_flag("--train", flags.train, "One training step: forward, backward and update"));
 }
 
 void AddTargetFlags(CLI::App& command, ModelFlags& flags) {

@@ -25,6 +25,9 @@ struct ModelFlags {
   bool train = false;
   bool cold = false;
   std::string optimizer;
+  int lora = 0;
+  std::vector<std::string> lora_targets;
+  int freeze = 0;
 };
 
 inline constexpr const char* kModelHelp =
@@ -36,7 +39,9 @@ CLI::Option* AddModelFlags(CLI::App& command, ModelFlags& flags, const char* nam
                            const char* help = kModelHelp);
 // --weights and --kv.
 void AddFormatFlags(CLI::App& command, ModelFlags& flags);
-// --train and --optimizer.
+// --optimizer, --lora, --lora-targets and --freeze. They may need another flag.
+void AddTuningFlags(CLI::App& command, ModelFlags& flags, CLI::Option* needed = nullptr);
+// The same with --train.
 void AddTrainingFlags(CLI::App& command, ModelFlags& flags);
 // --threads, --device, --engine, --dtype, --weights and --kv, for a command that runs the model.
 void AddTargetFlags(CLI::App& command, ModelFlags& flags);

@@ -33,7 +33,7 @@ def cluster_message(cluster: ClusterLike) -> api.Cluster:
         raise InvalidArgumentError(f"the cluster must hold what JSON can ({error})") from None
 
 
-def _pins(only: Mapping[str, int | str | bool]) -> api.PlanPins:
+def _pins(only: Mapping[str, float | str]) -> api.PlanPins:
     pins = api.PlanPins()
     fields = api.PlanPins.DESCRIPTOR.fields_by_name
     for key, value in only.items():
@@ -49,29 +49,45 @@ def _pins(only: Mapping[str, int | str | bool]) -> api.PlanPins:
 
 def plan(
     model: Model,
-    cluster: ClusterLike,
-    global_batch: int,
+    cluster: ClusterLike | None = None,
+    global_batch: int | None = None,
     *,
-    only: Mapping[str, int | str | bool] | None = None,
+    gpus: int | None = None,
+    only: Mapping[str, float | str] | None = None,
     engine: str | None = None,
+    format: str | None = None,
+    observed_us: float | None = None,
+    tokens: float | None = None,
+    price: float | None = None,
     limit: int | None = None,
     trace: PathLike | None = None,
     **options: Unpack[PlanOptions],
 ) -> PlanRanking:
-    """Ranks the ways to train a model on a cluster, the fastest that fits first.
+    """Ranks the ways to train a model on a cluster, or on `gpus` of a `device`.
 
-    `only` pins choices, as in {"tp": 4, "recompute": "full"}. `engine` is the training framework:
-    "megatron" or "fsdp". `trace` names a file for the first plan's step, as a Chrome trace.
+    `only` pins choices, as in {"tp": 4, "recompute": "full"}. `engine` is the training framework,
+    and with `format` only plans that it can express are ranked. `observed_us` first stores that a
+    step of the one pinned plan took that long. `tokens` and the `price` of a GPU for an hour give
+    the job's hours and cost. `trace` names a file for the first plan's step, as a Chrome trace.
     """
+    if cluster is None and not (gpus and options.get("device")):
+        raise InvalidArgumentError("give a cluster, or both device and gpus")
+    where = api.Cluster() if cluster is None else cluster_message(cluster)
+    where.devices = gpus or 0
     request = api.PlanRequest(
-        cluster=cluster_message(cluster),
+        cluster=where,
+        format=format,
+        observed_us=observed_us,
+        tokens=tokens,
+        price=price,
         global_batch=global_batch,
         only=_pins(only or {}),
         limit=limit,
         include_trace=trace is not None,
     )
     training = cast(EstimateOptions, {**options, "train": True})
-    _, workload = prepare(model, training, EstimateOptions, "shape_constants", any_shape=True)
+    source, workload = prepare(model, training, EstimateOptions, "shape_constants", any_shape=True)
+    request.name = source.name
     workload.engine = engine or ""
     request.workload.CopyFrom(workload)
     reply = ask("Plan", request, api.PlanResponse)

@@ -11,6 +11,7 @@ from costd._models.files import PathLike, map_file, replacing
 from costd._models.kinds import Model
 from costd._models.served import DeploymentOptions, prepare_served
 from costd._models.upload import chunks
+from costd._planning import ClusterLike, cluster_message
 from costd._results.classes import from_message
 from costd._rpc import api
 from costd._rpc.connection import ask, receive
@@ -31,6 +32,7 @@ def import_records(
     engine: str | None = None,
     threads: int | None = None,
     dry_run: bool = False,
+    cluster: ClusterLike | None = None,
     model: Model | None = None,
     **options: Unpack[DeploymentOptions],
 ) -> ImportCount:
@@ -39,11 +41,14 @@ def import_records(
     Returns how many op records were new, as an int that also has the `observation_count` of new
     runs and the `import_id`. With `dry_run` it checks and counts, and stores nothing.
     The results of a serving benchmark need their `model`, and take the options of
-    `estimate_serving`, such as `tp`, for what they do not say.
+    `estimate_serving`, such as `tp`, for what they do not say. A training log needs its `model`
+    too. `cluster` is what that, or a log of nccl-tests, was taken on.
     """
     request = api.ImportRecordsRequest(
         label=label, device=device, engine=engine, threads=threads, dry_run=dry_run
     )
+    if cluster is not None:
+        request.cluster.CopyFrom(cluster_message(cluster))
     if model is not None:
         _, workload, settings = prepare_served(model, options)
         request.served_workload.CopyFrom(workload)

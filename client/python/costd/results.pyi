@@ -138,6 +138,9 @@ class Cluster:
     intra_node_gb_per_s: float
     inter_node_gb_per_s: float
     memory_bytes: int
+    link_domain: int
+    name: str
+    devices: int
 @dataclass(frozen=True)
 class CollectiveCost:
     time_us: Interval
@@ -583,6 +586,19 @@ class ParallelPlan:
     fits: bool
     why_not: str
     too_close_to_call: bool
+    cp: int
+    context: str
+    ep: int
+    expert_tp: int
+    shard: int
+    tp_overlap: bool
+    compile: bool
+    offload: bool
+    fp8: str
+    allocated_bytes: int
+    expected_us: float
+    hours: Interval | None
+    cost: Interval | None
 @dataclass(frozen=True)
 class ParetoPoint:
     device: str
@@ -602,6 +618,13 @@ class Percentiles:
 class PingResponse:
     ...
 @dataclass(frozen=True)
+class PlanFix:
+    flags: tuple[str, ...]
+    time_us: Interval
+    peak_bytes: int
+    device_us_per_sample: float
+    changes_the_result: bool
+@dataclass(frozen=True)
 class PlanMemory:
     weight_bytes: int
     gradient_bytes: int
@@ -618,13 +641,16 @@ class PlanRanking(Report):
     fitting: int
     settings: tuple[PlanSettings, ...]
     notices: tuple[str, ...]
+    fixes: tuple[PlanFix, ...]
+    import_id: int
     def settings_for(self, framework: str) -> PlanSettings:
-        """The first plan as "megatron", "deepspeed" or "paddle" takes it."""
+        """The first plan as "megatron", "deepspeed", "torchtitan" or "paddle" takes it."""
 @dataclass(frozen=True)
 class PlanSettings:
     format: str
     text: str
     notices: tuple[str, ...]
+    refusal: str
 @dataclass(frozen=True)
 class PrefillPool:
     settings: ServingSettings
@@ -873,6 +899,9 @@ class TensorInfo:
 class Training:
     optimizer: str
     learning_rate: float | None
+    lora_rank: int
+    lora_targets: tuple[str, ...]
+    frozen_layers: int
 @dataclass(frozen=True)
 class TrainingCost:
     forward_us: Interval | None

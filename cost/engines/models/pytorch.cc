@@ -19,13 +19,14 @@ class Eager final : public Engine {
     torch::Run run = torch::TraceOps(job, /*compiled=*/false);
     Program& program = run.typed.program;
     if (job.channels_last) torch::SetInputsChannelsLast(program);
-    torch::LowerEagerly(program, job.channels_last);
+    torch::LowerEagerly(program, job.channels_last, run.is_transformers);
     const torch::Setting setting{job.device, job.version, run.precision};
     return Assemble(
         job, run.typed,
         {.launches = [&](const Node& node) { return torch::LaunchesOf(setting, program, node); },
          .dispatch_us = facts().dispatch_us,
-         .has_master_weights = run.has_master_weights});
+         .has_master_weights = run.has_master_weights,
+ .frees_gradients = run.is_transformers});
   }
 };
 

@@ -72,12 +72,13 @@ UPDATE imports SET digest = NULL;
 CREATE TABLE observations (
   id INTEGER PRIMARY KEY AUTOINCREMENT,
   import_id INTEGER NOT NULL REFERENCES imports ON DELETE CASCADE,
-  digest TEXT NOT NULL,  -- of its workload, and of `serving`
+  digest TEXT NOT NULL,  -- of its workload, `serving` and `training`
   device TEXT NOT NULL,
   engine TEXT NOT NULL,
   program_id TEXT NOT NULL REFERENCES programs,
   workload BLOB NOT NULL,  -- a costd.v1.Workload
   time_us REAL NOT NULL,
-  serving BLOB,  -- a costd.v1.ServingRun; NULL for one run of a program
+  serving BLOB,  -- a costd.v1.ServingRun
+  training BLOB,  -- a costd.v1.TrainingRun; both are NULL for one run of a program
   UNIQUE (import_id, digest, time_us)
 ) STRICT;

@@ -57,7 +57,7 @@ void RefuseUnreadKeys(const Keys& keys, const std::string& family) {
   for (const auto& [name, value] : keys.json().items()) {
     const std::string key = Lowercase(name);
     const bool is_off = value.empty() || value == false || value == 0;
-    // The modules that predict further tokens are not built, as transformers does not build them.
+    // The modules that predict further tokens are built only where a framework trains them.
     const bool is_harmless = key.starts_with('_') || key.find("mtp") != std::string::npos ||
                              key.find("loss") != std::string::npos;
     if (is_off || is_harmless || keys.WasRead(key) || std::ranges::none_of(kWords, [&](auto word) {
@@ -173,6 +173,7 @@ ModelSpec ReadConfig(std::string_view json) {
   if (is_nested && !keys.Flag("tie_word_embeddings", false))
     model.tied_head = outer.Flag("tie_word_embeddings", model.tied_head);
   model.context_tokens = keys.SizeOrNone("max_position_embeddings", 0);
+  model.mtp_layers = keys.SizeOrNone("num_nextn_predict_layers", 0);
   SetHead(outer, model);
   SetStorage(outer, keys, model);
   if (outer.Find("vision_config") != nullptr || outer.Find("audio_config") != nullptr) {

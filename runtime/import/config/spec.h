@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runtime/import/config/weight_formats.h"
+#include "runtime/import/tuning.h"
 #include "runtime/ir/attributes.h"
 
 // A transformer as a list of layer specs. Activations have Hugging Face's names.
@@ -194,6 +195,7 @@ struct ExpertsSpec {
 struct LayerSpec {
   std::variant<std::monostate, AttentionSpec, LatentSpec, DeltaNetSpec, MambaSpec> mixer;
   std::variant<std::monostate, MlpSpec, ExpertsSpec> mlp;
+  bool frozen = false;
 
   bool operator==(const LayerSpec&) const = default;
 };
@@ -284,6 +286,10 @@ struct ModelSpec {
   double embedding_dropout = 0;
   double attention_dropout = 0;
   double residual_dropout = 0;
+
+  // Further layers that each predict one token later, in training.
+  int64_t mtp_layers = 0;
+  Tuning tuning;
 
   // What the checkpoint is stored in.
   DType dtype = DType::kF32;

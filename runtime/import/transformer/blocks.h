@@ -67,5 +67,7 @@ ValueId DistanceBias(Graph& graph, const std::string& name, const StackSpec& sta
 
 // heads.cc. Adds the outputs that come before the cache.
 void AddHead(Graph& graph, ValueId x, ValueId token_table);
+// Adds the loss of the same head on labels of their own.
+void AddLaterLoss(Graph& graph, const std::string& name, ValueId x, ValueId token_table);
 
 }  // namespace costd::transformer

@@ -44,6 +44,7 @@ class ModelWriter {
   }
 
   void Write() {
+    graph_.set_frozen(model_.tuning.frozen_layers > 0);
     if (model_.vocabulary > 0) {
       table_ = graph_.Weight(
           "embeddings.tokens",
@@ -51,6 +52,9 @@ class ModelWriter {
     }
     if (model_.encoder) DeclareSource();
     AddHead(graph_, model_.decoder ? Decode() : Encode("", layers_), table_);
+    if (model_.tuning.lora_rank > 0 && !graph_.has_adapters())
+      BadInput("no linear layer of the model gets an adapter; name some in --lora-targets, as in "
+               "q_proj,v_proj, and freeze fewer layers");
     for (size_t layer = 0; layer < caches_.size() && !graph_.training(); ++layer) {
       for (const auto& [kind, value] : caches_[layer].present)
         builder_.Output(fmt::format("present.{}.{}", layer, kind), value);
@@ -195,6 +199,7 @@ class ModelWriter {
     Cache none;
     for (size_t at = 0; const LayerSpec* layer : layers)
       x = Layer(fmt::format("{}layers.{}", prefix, at++), x, *layer, context, none, {});
+    graph_.set_frozen(false);
     return stack.final_norm ? graph_.Norm(prefix + "norm", x, model_.width) : x;
   }
 
@@ -238,12 +243,36 @@ class ModelWriter {
       const ValueIds own = source.empty() ? source : ValueIds{source[2 * at], source[2 * at + 1]};
       x = Layer(fmt::format("layers.{}", at), x, *layers_[at], context, caches_[at], own);
     }
-    return stack.final_norm ? graph_.Norm("norm", x, model_.width) : x;
+    graph_.set_frozen(false);
+    if (stack.final_norm) x = graph_.Norm("norm", x, model_.width);
+    PredictLater(x, context);
+    return x;
+  }
+
+  // DeepSeek-V3's modules: each joins the states before it with the next tokens, has a layer like
+  // the last, and shares the embeddings and the head.
+  void PredictLater(ValueId x, Context& context) {
+    const int64_t width = model_.width;
+    LayerSpec layer = MainStack(model_).layers.back();
+    layer.frozen = false;
+    const auto like = std::ranges::find(layers_, layer.mixer, &LayerSpec::mixer);
+    for (int64_t depth = 1; depth <= model_.mtp_layers; ++depth) {
+      const std::string name = fmt::format("mtp{}", depth);
+      const ValueId next =
+          EmbedTokens(name + ".", builder_.Input(name + ".input_ids", DType::kI64, {"batch", "seq"}));
+      const ValueIds both = {graph_.Norm(name + ".state_norm", x, width),
+                             graph_.Norm(name + ".token_norm", next, width)};
+      x = graph_.Dense(name + ".join", graph_.Op(name, "Concat", both, {{"axis", -1}}), 2 * width,
+                       width, false);
+      x = Layer(name, x, layer, context, caches_[like - layers_.begin()], {});
+      AddLaterLoss(graph_, name, graph_.Norm(name + ".norm", x, width), table_);
+    }
   }
 
   ValueId Layer(const std::string& layer, ValueId x, const LayerSpec& spec, Context& context,
                 Cache& cache, const ValueIds& source) {
     const NormPlace place = model_.norm_place;
+    graph_.set_frozen(spec.frozen);
     ValueId normed = kNoValue;
     const auto residual = [&](const std::string& name, const auto& block) {
       const auto norm = [&](const char* part, ValueId y) {

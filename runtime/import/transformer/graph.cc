@@ -1,5 +1,6 @@
 #include "runtime/import/transformer/graph.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "base/error.h"
@@ -72,8 +73,13 @@ ValueId Graph::SizeOf(const std::string& name, ValueId x, int64_t axis) {
 }
 
 ValueId Graph::Stored(const std::string& name, TrainedWeights::Wanted wanted) {
-  const ValueId id = builder_.Weight(name + (wanted.is_bias ? ".bias" : ".weight"), wanted.shape);
+  const auto [entry, is_new] = stored_.try_emplace(name + (wanted.is_bias ? ".bias" : ".weight"));
+  if (!is_new) return entry->second;
+  const ValueId id = entry->second = builder_.Weight(entry->first, wanted.shape);
   Value& value = builder_.program().values[id];
+  // A new task's head trains beside the adapters.
+  if (frozen_ || (model_.tuning.lora_rank > 0 && name != "classifier"))
+    value.role = WeightRole::kFrozen;
   WithContext([&] { return fmt::format("weight '{}'", value.name); },
               [&] { value.type.Validate(); });
   if (weights_ == nullptr) return id;
@@ -127,6 +133,25 @@ ValueId Graph::Matrix(const std::string& name, int64_t inputs, int64_t outputs) 
   return id;
 }
 
+ValueIds Graph::Adapter(const std::string& name, int64_t inputs, int64_t outputs) {
+  const int64_t rank = model_.tuning.lora_rank;
+  if (rank == 0 || frozen_ || name.find("layers.") == std::string::npos) return {};
+  std::vector<std::string> names = ModuleNames(model_, name);
+  names.push_back(name);
+  const auto is_target = [&](const std::string& each) { return targets_.Contains(each); };
+  if (targets_.empty() ? name.ends_with("router") : std::ranges::none_of(names, is_target))
+    return {};
+  has_adapters_ = true;
+  return {builder_.Weight(name + std::string(kAdapterInput), {inputs, rank}),
+          builder_.Weight(name + std::string(kAdapterOutput), {rank, outputs})};
+}
+
+ValueId Graph::AdaptedMatrix(const std::string& name, int64_t inputs, int64_t outputs) {
+  const ValueId matrix = Matrix(name, inputs, outputs);
+  const ValueIds adapter = Adapter(name, inputs, outputs);
+  return adapter.empty() ? matrix : Op(name + ".lora", "Add", {matrix, Op(name + ".lora", "MatMul", adapter)});
+}
+
 ValueId Graph::ExpertMatrices(const std::string& name, const ExpertsSpec& experts, int64_t inputs,
                               int64_t outputs) {
   const ValueId id =
@@ -141,7 +166,15 @@ ValueId Graph::Dense(const std::string& name, ValueId x, int64_t inputs, int64_t
                      bool bias) {
   ValueIds operands = {x, Matrix(name, inputs, outputs)};
   if (bias) operands.push_back(Bias(name, {outputs}));
-  return Op(name, "Gemm", std::move(operands));
+  const ValueId y = Op(name, "Gemm", std::move(operands));
+  const ValueIds adapter = Adapter(name, inputs, outputs);
+  if (adapter.empty()) return y;
+  // PEFT's default alpha.
+  constexpr double kAlpha = 8;
+  const std::string lora = name + ".lora";
+  const ValueId change = Op(lora, "Gemm", {Op(lora, "Gemm", {x, adapter[0]}), adapter[1]});
+  const ValueId scale = Number(kAlpha / static_cast<double>(model_.tuning.lora_rank));
+  return Op(lora, "Add", {y, Op(lora, "Mul", {change, scale})});
 }
 
 ValueId Graph::Norm(const std::string& name, ValueId x, int64_t size,

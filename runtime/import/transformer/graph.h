@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -15,13 +16,17 @@ class Graph {
  public:
   // `weights` may be null. It and the model must outlive this.
   Graph(const ModelSpec& model, bool training, const TrainedWeights* weights)
-      : model_(model), training_(training), weights_(weights) {}
+      : model_(model), training_(training), weights_(weights), targets_(model.tuning.lora_targets) {}
 
   const ModelSpec& model() const { return model_; }
   bool training() const { return training_; }
   ProgramBuilder& builder() { return builder_; }
   // The modules whose matrices a checkpoint may quantise.
   const std::vector<std::string>& linear_layers() const { return linear_layers_; }
+
+  // Whether the weights that follow are left out of training.
+  void set_frozen(bool frozen) { frozen_ = frozen; }
+  bool has_adapters() const { return has_adapters_; }
 
   ValueId Op(const std::string& name, const std::string& op, ValueIds inputs,
              Attributes attrs = {});
@@ -51,6 +56,8 @@ class Graph {
   ValueId Table(const Floats& values);
   // Of inputs by outputs.
   ValueId Matrix(const std::string& name, int64_t inputs, int64_t outputs);
+  // The same with its adapter added, for an op that multiplies by it within.
+  ValueId AdaptedMatrix(const std::string& name, int64_t inputs, int64_t outputs);
   ValueId ExpertMatrices(const std::string& name, const ExpertsSpec& experts, int64_t inputs,
                          int64_t outputs);
 
@@ -63,11 +70,18 @@ class Graph {
  private:
   ValueId Stored(const std::string& name, TrainedWeights::Wanted wanted);
   void Quantize(const std::string& name, ValueId id, int64_t inputs, int64_t outputs);
+  // LoRA's two matrices, or none.
+  ValueIds Adapter(const std::string& name, int64_t inputs, int64_t outputs);
 
   const ModelSpec& model_;
   bool training_;
   const TrainedWeights* weights_;
+  ModuleSet targets_;
+  bool frozen_ = false;
+  bool has_adapters_ = false;
   ProgramBuilder builder_;
+  // A module that is called again has the same weights.
+  std::map<std::string, ValueId> stored_;
   std::vector<std::string> linear_layers_;
 };
 

@@ -46,8 +46,8 @@ ValueId WordLogits(Graph& graph, ValueId x, ValueId table) {
 }
 
 // In a decoder, a label is the token that follows its position.
-ValueId TokenLoss(Graph& graph, ValueId logits) {
-  const ValueId labels = graph.builder().Input("labels", DType::kI64, {"batch", "seq"});
+ValueId TokenLoss(Graph& graph, ValueId logits, const std::string& input = "labels") {
+  const ValueId labels = graph.builder().Input(input, DType::kI64, {"batch", "seq"});
   return graph.Op(
       "loss", "SoftmaxCrossEntropyLoss",
       {graph.Op("loss", "Flatten", {logits}, {{"axis", 2}}), graph.Reshape("loss", labels, {-1})});
@@ -83,6 +83,11 @@ ValueId SequenceLogits(Graph& graph, ValueId x) {
 }
 
 }  // namespace
+
+void AddLaterLoss(Graph& graph, const std::string& name, ValueId x, ValueId token_table) {
+  graph.builder().Output(name + ".loss",
+                         TokenLoss(graph, WordLogits(graph, x, token_table), name + ".labels"));
+}
 
 void AddHead(Graph& graph, ValueId x, ValueId token_table) {
   const ModelSpec& model = graph.model();

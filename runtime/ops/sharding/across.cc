@@ -20,6 +20,7 @@ ValueId WithoutPadding(Shard& op, double filler) {
 
 // An index that belongs to another device gives zeros.
 ValueId GatherAcross(Shard& op) {
+  if (op.dim() != op.attrs().Int("axis")) return kNoValue;
   const ValueId given = op.Cast(op.input(1), DType::kI64);
   const ValueId whole = op.Emit("Mod", {given, op.Integer(op.whole()[op.dim()])});
   const ValueId own = op.Emit("Sub", {whole, op.Integer(op.offset())});

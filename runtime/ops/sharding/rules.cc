@@ -48,7 +48,10 @@ Followed FollowProduct(const Program& program, const Node& node, size_t input, C
 // Heads and samples attend apart from each other.
 Followed FollowAttention(const Program& program, const Node& node, size_t input, Cut cut) {
   if (std::ssize(InputShape(program, node, input)) - cut.dim <= 2) return std::nullopt;
-  return FollowBroadcast(program, node, input, cut);
+  Followed sharding = FollowBroadcast(program, node, input, cut);
+  if (constexpr size_t kSinks = 4; sharding && node.HasInput(kSinks))
+    sharding->inputs[kSinks] = cut.dim == 1 ? MaybeCut({0, cut.runs}) : std::nullopt;
+  return sharding;
 }
 
 // Flattened, the tensor is a number of runs, which must end within one dim of the result too.
@@ -108,9 +111,36 @@ Followed FollowReduction(const Program& program, const Node& node, size_t input,
   return CutOnly(node, input, cut, Cut{cut.dim - dropped, cut.runs});
 }
 
+Followed FollowExtremum(const Program& program, const Node& node, size_t input, Cut cut) {
+  const Followed sharding = FollowReduction(program, node, input, cut);
+  return sharding && !sharding->partial ? sharding : std::nullopt;
+}
+
+// Rows choose their experts apart from each other.
+Followed FollowRouted(const Program& /*program*/, const Node& node, size_t input, Cut cut) {
+  constexpr size_t kChoices = 2;
+  if ((input != 0 && input != kChoices) || cut.dim != 0) return std::nullopt;
+  Sharding sharding = CutOnly(node, 0, cut, cut);
+  sharding.inputs[kChoices] = cut;
+  return sharding;
+}
+
+// Of another axis of the mesh, which leaves a device's part of a dim to be divided further.
+Followed FollowCollective(const Program& /*program*/, const Node& node, size_t input, Cut cut) {
+  if (node.op != "AllToAll" && cut.dim == node.attrs.Int("axis", -1)) return std::nullopt;
+  return CutOnly(node, input, cut, cut);
+}
+
 Followed FollowGather(const Program& /*program*/, const Node& node, size_t input, Cut cut) {
   if (input != 0 || cut != Cut{node.attrs.Int("axis")}) return std::nullopt;
   return CutOnly(node, input, cut, std::nullopt);
+}
+
+Followed FollowElements(const Program& program, const Node& node, size_t input, Cut cut) {
+  if (cut.dim == node.attrs.Int("axis")) return FollowGather(program, node, input, cut);
+  if (InputShape(program, node, 0)[cut.dim] != InputShape(program, node, 1)[cut.dim])
+    return std::nullopt;
+  return Sharding{{cut, cut}, cut};
 }
 
 }  // namespace
@@ -126,25 +156,31 @@ Shape ShapeOfPart(Shape whole, const MaybeCut& cut, int64_t devices) {
 const ShardingRule* ShardingRuleFor(const OpDef& def) {
   static constexpr ShardingRule kBroadcast{FollowBroadcast};
   static const std::map<std::string_view, ShardingRule> rules = {
+      {"AllGather", {FollowCollective}},
+      {"AllToAll", {FollowCollective}},
       {"Cast", kBroadcast},
       {"Concat", {FollowConcat}},
       {kDotProductAttention, {FollowAttention}},
       {"DropElements", kBroadcast},
       {"Expand", kBroadcast},
       {"Gather", {FollowGather, GatherAcross}},
-      {"GatherElements", {FollowGather, GatherAcross}},
+      {"GatherElements", {FollowElements, GatherAcross}},
+      {"GroupedMatMul", {FollowRouted}},
       {"LayerNormalization", {FollowRowNorm}},
       {"LogSoftmax", {FollowSoftmax, LogSoftmaxAcross}},
       {"MaskedSoftmax", {FollowSoftmax}},
       {"MatMul", {FollowProduct}},
       {"Pad", {FollowPad}},
       {"RMSNormalization", {FollowRowNorm}},
+      {"ReduceMax", {FollowExtremum}},
+      {"ReduceMin", {FollowExtremum}},
       {"ReduceMean", {FollowReduction, ReduceAcross}},
       {"ReduceSum", {FollowReduction, ReduceAcross}},
       {"Reshape", {FollowReshape}},
       {"Slice", {FollowSlice, SliceAcross}},
       {"Softmax", {FollowSoftmax}},
       {"StopGradient", kBroadcast},
+      {"TopK", {FollowSoftmax}},
       {"Transpose", {FollowTranspose}}};
   if (const auto rule = rules.find(def.name); rule != rules.end()) return &rule->second;
   const bool elementwise = def.converts && def.layout == LayoutRule::kFollowInputs && !def.internal;

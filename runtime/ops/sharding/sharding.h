@@ -20,6 +20,13 @@ struct Cut {
 // Absent where every device holds the whole.
 using MaybeCut = std::optional<Cut>;
 
+// The devices that a collective is among, which its attribute tells. The default is the first.
+enum class MeshAxis : uint8_t { kTensor, kContext, kExpert, kExpertTensor };
+inline constexpr std::string_view kGroupAttribute = "group";
+inline MeshAxis AxisOf(const Node& collective) {
+  return static_cast<MeshAxis>(collective.attrs.Int(kGroupAttribute, 0));
+}
+
 // A dim that the devices do not divide is padded with zeros, as Megatron pads a vocabulary.
 Shape ShapeOfPart(Shape whole, const MaybeCut& cut, int64_t devices);
 

@@ -46,12 +46,20 @@ class RunOptions(DeviceOptions, FormatOptions, total=False):
     dtype: Precision | None
 
 
-class InspectOptions(ShapeOptions, FormatOptions, total=False):
+class TuningOptions(TypedDict, total=False):
+    # "sgd", "momentum", "adamw", "adamw8bit" or "none".
+    optimizer: str | None
+    # Only LoRA's adapters of this rank train, on these modules or else all linear ones of the layers.
+    lora: int | None
+    lora_targets: Sequence[str] | None
+    # The embeddings and so many of the first layers do not train.
+    freeze: int | None
+
+
+class InspectOptions(ShapeOptions, FormatOptions, TuningOptions, total=False):
     dtype: Precision | None
     # Forward, backward and update, with a mean loss if the model has none.
     train: bool
-    # "sgd", "momentum", "adamw" or "none".
-    optimizer: str | None
 
 
 class StepOptions(RunOptions, InspectOptions, total=False):
@@ -69,11 +77,12 @@ class EstimateOptions(StepOptions, EngineOptions, total=False):
     pass
 
 
-class PlanOptions(ShapeOptions, EngineOptions, total=False):
+class PlanOptions(ShapeOptions, EngineOptions, TuningOptions, total=False):
     # In place of the cluster's.
     device: str | None
     dtype: Precision | None
-    optimizer: str | None
+    # With `lora`: what the frozen weights are stored in.
+    weights: str | None
 
 
 class MeasureOptions(StepOptions, total=False):
@@ -109,9 +118,20 @@ def _at_wanted_sizes(source: Source, options: ShapeOptions, workload: api.Worklo
     return dataclasses.replace(source, examples=None) if is_resized else source
 
 
+def _training(options: _AnyOptions) -> api.Training:
+    targets = options.get("lora_targets")
+    return api.Training(
+        optimizer=options.get("optimizer"),
+        lora_rank=options.get("lora"),
+        lora_targets=targets.split(",") if isinstance(targets, str) else targets,
+        frozen_layers=options.get("freeze"),
+    )
+
+
 def _settings(options: _AnyOptions) -> api.Workload:
-    if options.get("optimizer") and not options.get("train"):
-        raise InvalidArgumentError("`optimizer` is for a training step; add train=True")
+    for name in TuningOptions.__annotations__:
+        if options.get(name) and not options.get("train"):
+            raise InvalidArgumentError(f"`{name}` is for a training step; add train=True")
     try:
         shapes = (options.get("shapes") or {}).items()
         return api.Workload(
@@ -125,9 +145,7 @@ def _settings(options: _AnyOptions) -> api.Workload:
             engine_version=options.get("engine_version"),
             layout=options.get("layout"),
             cold=options.get("cold"),
-            training=api.Training(optimizer=options.get("optimizer"))
-            if options.get("train")
-            else None,
+            training=_training(options) if options.get("train") else None,
         )
     except InvalidArgumentError:
         raise

@@ -248,8 +248,11 @@ def conversion_page(result: results.Conversion, _top: int) -> Page:
 
 def plans_page(ranking: results.PlanRanking, top: int) -> Page:
     rows = []
-    for number, plan in enumerate(ranking.plans[: top or None], 1):
-        sizes = (plan.dp, plan.tp, plan.pp, plan.micro_batch, plan.interleave, plan.zero)
+    shown = ranking.plans[: top or None]
+    degrees = ["dp", "tp", "pp"]
+    degrees += [key for key in ("cp", "ep", "expert_tp") if any(getattr(p, key) > 1 for p in shown)]
+    for number, plan in enumerate(shown, 1):
+        sizes = (*(getattr(plan, key) for key in degrees), plan.micro_batch, plan.interleave, plan.zero)
         parts = (plan.compute_us, plan.communication_us, plan.bubble_us)
         mark = "!" if not plan.fits else "~" if plan.too_close_to_call else ""
         rows.append(
@@ -260,7 +263,7 @@ def plans_page(ranking: results.PlanRanking, top: int) -> Page:
                 *(units.share(part, plan.time_us.value) for part in parts),
             ]
         )
-    columns = ["#", "recompute", "dp", "tp", "pp", "micro", "interleave", "zero", "sp", "step"]
+    columns = ["#", "recompute", *degrees, "micro", "interleave", "zero", "sp", "step"]
     columns += ["MFU", "memory", "compute", "comm", "bubble"]
     first, cluster = ranking.plans[0], ranking.cluster
     facts = [

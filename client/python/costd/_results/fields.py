@@ -28,6 +28,7 @@ _ALWAYS_SET = {
     "ParallelPlan": {"memory", "samples_per_second", "time_us"},
     "ParetoPoint": {"settings"},
     "Percentiles": {"p50", "p90", "p95", "p99"},
+    "PlanFix": {"time_us"},
     "PlanResponse": {"cluster"},
     "PrefillPool": {"settings"},
     "ServingDeployment": {"settings", "ttft_us"},

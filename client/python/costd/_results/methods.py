@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 from costd._reports import layouts
 from costd._reports.frames import to_frame
+from costd._rpc.status import in_python_terms
+from costd.errors import InvalidArgumentError
 
 if TYPE_CHECKING:
     import pandas
@@ -30,8 +32,11 @@ def _errors_frame(self: results.Conversion) -> pandas.DataFrame:
 
 
 def _settings_for(self: results.PlanRanking, framework: str) -> results.PlanSettings:
-    """The first plan as "megatron", "deepspeed" or "paddle" takes it."""
-    return {each.format: each for each in self.settings}[framework]
+    """The first plan as "megatron", "deepspeed", "torchtitan" or "paddle" takes it."""
+    settings = {each.format: each for each in self.settings}[framework]
+    if settings.refusal:
+        raise InvalidArgumentError(in_python_terms(settings.refusal))
+    return settings
 
 
 # By result and method name. A result that has a `_page` is a Report.

@@ -446,7 +446,10 @@ class Workload(_message.Message):
 class Training(_message.Message):
     optimizer: str
     learning_rate: float
-    def __init__(self, optimizer: _Optional[str] = ..., learning_rate: _Optional[float] = ...) -> None: ...
+    lora_rank: int
+    lora_targets: _containers.RepeatedScalarFieldContainer[str]
+    frozen_layers: int
+    def __init__(self, optimizer: _Optional[str] = ..., learning_rate: _Optional[float] = ..., lora_rank: _Optional[int] = ..., lora_targets: _Optional[_Iterable[str]] = ..., frozen_layers: _Optional[int] = ...) -> None: ...
 class Progress(_message.Message):
     stage: Stage
     samples: int
@@ -721,7 +724,10 @@ class Cluster(_message.Message):
     inter_node_gb_per_s: float
     memory_bytes: int
     file: bytes
-    def __init__(self, device: _Optional[str] = ..., nodes: _Optional[int] = ..., devices_per_node: _Optional[int] = ..., intra_node_gb_per_s: _Optional[float] = ..., inter_node_gb_per_s: _Optional[float] = ..., memory_bytes: _Optional[int] = ..., file: _Optional[bytes] = ...) -> None: ...
+    link_domain: int
+    name: str
+    devices: int
+    def __init__(self, device: _Optional[str] = ..., nodes: _Optional[int] = ..., devices_per_node: _Optional[int] = ..., intra_node_gb_per_s: _Optional[float] = ..., inter_node_gb_per_s: _Optional[float] = ..., memory_bytes: _Optional[int] = ..., file: _Optional[bytes] = ..., link_domain: _Optional[int] = ..., name: _Optional[str] = ..., devices: _Optional[int] = ...) -> None: ...
 class EstimateCollectiveRequest(_message.Message):
     cluster: Cluster
     collective: Collective
@@ -751,7 +757,23 @@ class PlanPins(_message.Message):
     attention: str
     overlap: bool
     balance: bool
-    def __init__(self, dp: _Optional[int] = ..., tp: _Optional[int] = ..., pp: _Optional[int] = ..., micro_batch: _Optional[int] = ..., interleave: _Optional[int] = ..., zero: _Optional[int] = ..., recompute: _Optional[str] = ..., sequence_parallel: _Optional[bool] = ..., schedule: _Optional[str] = ..., attention: _Optional[str] = ..., overlap: _Optional[bool] = ..., balance: _Optional[bool] = ...) -> None: ...
+    tp_overlap: bool
+    compile: bool
+    offload: bool
+    context: str
+    fp8: str
+    imbalance: float
+    mtp: int
+    cp: int
+    ep: int
+    expert_tp: int
+    shard: int
+    def __init__(self, dp: _Optional[int] = ..., tp: _Optional[int] = ..., pp: _Optional[int] = ..., micro_batch: _Optional[int] = ..., interleave: _Optional[int] = ..., zero: _Optional[int] = ..., recompute: _Optional[str] = ..., sequence_parallel: _Optional[bool] = ..., schedule: _Optional[str] = ..., attention: _Optional[str] = ..., overlap: _Optional[bool] = ..., balance: _Optional[bool] = ..., tp_overlap: _Optional[bool] = ..., compile: _Optional[bool] = ..., offload: _Optional[bool] = ..., context: _Optional[str] = ..., fp8: _Optional[str] = ..., imbalance: _Optional[float] = ..., mtp: _Optional[int] = ..., cp: _Optional[int] = ..., ep: _Optional[int] = ..., expert_tp: _Optional[int] = ..., shard: _Optional[int] = ...) -> None: ...
+class TrainingRun(_message.Message):
+    cluster: Cluster
+    global_batch: int
+    only: PlanPins
+    def __init__(self, cluster: _Optional[_Union[Cluster, _Mapping]] = ..., global_batch: _Optional[int] = ..., only: _Optional[_Union[PlanPins, _Mapping]] = ...) -> None: ...
 class PlanRequest(_message.Message):
     workload: Workload
     cluster: Cluster
@@ -759,7 +781,12 @@ class PlanRequest(_message.Message):
     only: PlanPins
     limit: int
     include_trace: bool
-    def __init__(self, workload: _Optional[_Union[Workload, _Mapping]] = ..., cluster: _Optional[_Union[Cluster, _Mapping]] = ..., global_batch: _Optional[int] = ..., only: _Optional[_Union[PlanPins, _Mapping]] = ..., limit: _Optional[int] = ..., include_trace: _Optional[bool] = ...) -> None: ...
+    format: str
+    observed_us: float
+    name: str
+    tokens: float
+    price: float
+    def __init__(self, workload: _Optional[_Union[Workload, _Mapping]] = ..., cluster: _Optional[_Union[Cluster, _Mapping]] = ..., global_batch: _Optional[int] = ..., only: _Optional[_Union[PlanPins, _Mapping]] = ..., limit: _Optional[int] = ..., include_trace: _Optional[bool] = ..., format: _Optional[str] = ..., observed_us: _Optional[float] = ..., name: _Optional[str] = ..., tokens: _Optional[float] = ..., price: _Optional[float] = ...) -> None: ...
 class PlanMemory(_message.Message):
     weight_bytes: int
     gradient_bytes: int
@@ -795,12 +822,33 @@ class ParallelPlan(_message.Message):
     fits: bool
     why_not: str
     too_close_to_call: bool
-    def __init__(self, dp: _Optional[int] = ..., tp: _Optional[int] = ..., pp: _Optional[int] = ..., micro_batch: _Optional[int] = ..., interleave: _Optional[int] = ..., zero: _Optional[int] = ..., recompute: _Optional[str] = ..., sequence_parallel: _Optional[bool] = ..., schedule: _Optional[str] = ..., attention: _Optional[str] = ..., overlap: _Optional[bool] = ..., balance: _Optional[bool] = ..., micro_batches: _Optional[int] = ..., layers: _Optional[_Iterable[int]] = ..., time_us: _Optional[_Union[Interval, _Mapping]] = ..., source: _Optional[_Union[Source, str]] = ..., compute_us: _Optional[float] = ..., communication_us: _Optional[float] = ..., bubble_us: _Optional[float] = ..., samples_per_second: _Optional[_Union[Interval, _Mapping]] = ..., tokens_per_second: _Optional[_Union[Interval, _Mapping]] = ..., mfu: _Optional[float] = ..., peak_bytes: _Optional[int] = ..., memory: _Optional[_Union[PlanMemory, _Mapping]] = ..., fits: _Optional[bool] = ..., why_not: _Optional[str] = ..., too_close_to_call: _Optional[bool] = ...) -> None: ...
+    cp: int
+    context: str
+    ep: int
+    expert_tp: int
+    shard: int
+    tp_overlap: bool
+    compile: bool
+    offload: bool
+    fp8: str
+    allocated_bytes: int
+    expected_us: float
+    hours: Interval
+    cost: Interval
+    def __init__(self, dp: _Optional[int] = ..., tp: _Optional[int] = ..., pp: _Optional[int] = ..., micro_batch: _Optional[int] = ..., interleave: _Optional[int] = ..., zero: _Optional[int] = ..., recompute: _Optional[str] = ..., sequence_parallel: _Optional[bool] = ..., schedule: _Optional[str] = ..., attention: _Optional[str] = ..., overlap: _Optional[bool] = ..., balance: _Optional[bool] = ..., micro_batches: _Optional[int] = ..., layers: _Optional[_Iterable[int]] = ..., time_us: _Optional[_Union[Interval, _Mapping]] = ..., source: _Optional[_Union[Source, str]] = ..., compute_us: _Optional[float] = ..., communication_us: _Optional[float] = ..., bubble_us: _Optional[float] = ..., samples_per_second: _Optional[_Union[Interval, _Mapping]] = ..., tokens_per_second: _Optional[_Union[Interval, _Mapping]] = ..., mfu: _Optional[float] = ..., peak_bytes: _Optional[int] = ..., memory: _Optional[_Union[PlanMemory, _Mapping]] = ..., fits: _Optional[bool] = ..., why_not: _Optional[str] = ..., too_close_to_call: _Optional[bool] = ..., cp: _Optional[int] = ..., context: _Optional[str] = ..., ep: _Optional[int] = ..., expert_tp: _Optional[int] = ..., shard: _Optional[int] = ..., tp_overlap: _Optional[bool] = ..., compile: _Optional[bool] = ..., offload: _Optional[bool] = ..., fp8: _Optional[str] = ..., allocated_bytes: _Optional[int] = ..., expected_us: _Optional[float] = ..., hours: _Optional[_Union[Interval, _Mapping]] = ..., cost: _Optional[_Union[Interval, _Mapping]] = ...) -> None: ...
+class PlanFix(_message.Message):
+    flags: _containers.RepeatedScalarFieldContainer[str]
+    time_us: Interval
+    peak_bytes: int
+    device_us_per_sample: float
+    changes_the_result: bool
+    def __init__(self, flags: _Optional[_Iterable[str]] = ..., time_us: _Optional[_Union[Interval, _Mapping]] = ..., peak_bytes: _Optional[int] = ..., device_us_per_sample: _Optional[float] = ..., changes_the_result: _Optional[bool] = ...) -> None: ...
 class PlanSettings(_message.Message):
     format: str
     text: str
     notices: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, format: _Optional[str] = ..., text: _Optional[str] = ..., notices: _Optional[_Iterable[str]] = ...) -> None: ...
+    refusal: str
+    def __init__(self, format: _Optional[str] = ..., text: _Optional[str] = ..., notices: _Optional[_Iterable[str]] = ..., refusal: _Optional[str] = ...) -> None: ...
 class PlanResponse(_message.Message):
     plans: _containers.RepeatedCompositeFieldContainer[ParallelPlan]
     cluster: Cluster
@@ -811,7 +859,9 @@ class PlanResponse(_message.Message):
     settings: _containers.RepeatedCompositeFieldContainer[PlanSettings]
     trace: bytes
     notices: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, plans: _Optional[_Iterable[_Union[ParallelPlan, _Mapping]]] = ..., cluster: _Optional[_Union[Cluster, _Mapping]] = ..., engine: _Optional[str] = ..., dtype: _Optional[str] = ..., searched: _Optional[int] = ..., fitting: _Optional[int] = ..., settings: _Optional[_Iterable[_Union[PlanSettings, _Mapping]]] = ..., trace: _Optional[bytes] = ..., notices: _Optional[_Iterable[str]] = ...) -> None: ...
+    fixes: _containers.RepeatedCompositeFieldContainer[PlanFix]
+    import_id: int
+    def __init__(self, plans: _Optional[_Iterable[_Union[ParallelPlan, _Mapping]]] = ..., cluster: _Optional[_Union[Cluster, _Mapping]] = ..., engine: _Optional[str] = ..., dtype: _Optional[str] = ..., searched: _Optional[int] = ..., fitting: _Optional[int] = ..., settings: _Optional[_Iterable[_Union[PlanSettings, _Mapping]]] = ..., trace: _Optional[bytes] = ..., notices: _Optional[_Iterable[str]] = ..., fixes: _Optional[_Iterable[_Union[PlanFix, _Mapping]]] = ..., import_id: _Optional[int] = ...) -> None: ...
 class Program(_message.Message):
     class UpdatesEntry(_message.Message):
         key: str
@@ -877,7 +927,8 @@ class Observation(_message.Message):
     name: str
     line: int
     serving: ServingRun
-    def __init__(self, workload: _Optional[_Union[Workload, _Mapping]] = ..., time_us: _Optional[float] = ..., name: _Optional[str] = ..., line: _Optional[int] = ..., serving: _Optional[_Union[ServingRun, _Mapping]] = ...) -> None: ...
+    training: TrainingRun
+    def __init__(self, workload: _Optional[_Union[Workload, _Mapping]] = ..., time_us: _Optional[float] = ..., name: _Optional[str] = ..., line: _Optional[int] = ..., serving: _Optional[_Union[ServingRun, _Mapping]] = ..., training: _Optional[_Union[TrainingRun, _Mapping]] = ...) -> None: ...
 class ImportRecordsRequest(_message.Message):
     files: _containers.RepeatedCompositeFieldContainer[RecordFile]
     label: str
@@ -889,7 +940,8 @@ class ImportRecordsRequest(_message.Message):
     observations: _containers.RepeatedCompositeFieldContainer[Observation]
     served_workload: Workload
     served_settings: ServingSettings
-    def __init__(self, files: _Optional[_Iterable[_Union[RecordFile, _Mapping]]] = ..., label: _Optional[str] = ..., device: _Optional[str] = ..., engine: _Optional[str] = ..., threads: _Optional[int] = ..., commit: _Optional[str] = ..., dry_run: _Optional[bool] = ..., observations: _Optional[_Iterable[_Union[Observation, _Mapping]]] = ..., served_workload: _Optional[_Union[Workload, _Mapping]] = ..., served_settings: _Optional[_Union[ServingSettings, _Mapping]] = ...) -> None: ...
+    cluster: Cluster
+    def __init__(self, files: _Optional[_Iterable[_Union[RecordFile, _Mapping]]] = ..., label: _Optional[str] = ..., device: _Optional[str] = ..., engine: _Optional[str] = ..., threads: _Optional[int] = ..., commit: _Optional[str] = ..., dry_run: _Optional[bool] = ..., observations: _Optional[_Iterable[_Union[Observation, _Mapping]]] = ..., served_workload: _Optional[_Union[Workload, _Mapping]] = ..., served_settings: _Optional[_Union[ServingSettings, _Mapping]] = ..., cluster: _Optional[_Union[Cluster, _Mapping]] = ...) -> None: ...
 class ImportRecordsResponse(_message.Message):
     imported: int
     skipped: int
