@@ -15,6 +15,7 @@ from pathlib import Path
 import costd
 from accuracy_gpu import read_rows
 from capped import COSTCTL, TIMEOUT_SECONDS
+from costd.results import ParallelPlan
 from scores import percent
 from training_runs import Run, published_runs, write_runs
 
@@ -34,7 +35,7 @@ class Prediction:
     run: Run
     time_us: costd.Interval
     # Absent where memory was not reckoned.
-    plan: costd.ParallelPlan | None = None
+    plan: ParallelPlan | None = None
 
 
 def held_out(runs: list[Run], folder: Path) -> dict[str, list[Prediction]]:

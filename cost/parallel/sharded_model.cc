@@ -152,6 +152,7 @@ ModelFacts Sharder::FactsAt(int64_t micro_batch) {
   const ContextPlacement& context = typed.by_positions();
   const Placement& by_tensor = typed.placement(2, /*by_sequence=*/false);
   ModelFacts facts{.layers = static_cast<int64_t>(typed.layers().count),
+                   .parts = std::ssize(typed.layers().order),
                    .repeats = typed.layers().repeats,
                    .counts = by_tensor.counts,
                    .sequence_counts = typed.placement(2, /*by_sequence=*/true).counts,

@@ -68,6 +68,8 @@ struct ShardedModel {
 // What decides which plans a model allows.
 struct ModelFacts {
   int64_t layers = 0;
+  // With what comes before and after them, which may each be a chunk.
+  int64_t parts = 0;
   bool repeats = false;
   // Without and with sequence parallelism.
   std::vector<Divisible> counts;

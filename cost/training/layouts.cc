@@ -95,7 +95,8 @@ class LayoutFinder {
 
   void TryDevices(Plan plan) {
     plan.interleave = pins_.interleave.value_or(1);
-    if (!Require(plan.chunks() <= facts_.layers, Check::kLayers,
+    const bool is_pinned = pins_.pp && pins_.interleave;
+    if (!Require(plan.chunks() <= (is_pinned ? facts_.parts : facts_.layers), Check::kLayers,
                  "pp={} and interleave={} need {} layers, and the model has {}", plan.pp,
                  plan.interleave, plan.chunks(), facts_.layers))
       return;

@@ -73,7 +73,7 @@ class CandidateFinder {
       Growth& growth = growths[{plan.tp, plan.pp, plan.cp, plan.ep, plan.expert_tp}];
       if (!growth.Allows(plan.micro_batch, best_us_)) continue;
       const ShardedModel& model = sharder.ModelFor(plan);
-      if (std::cmp_greater(plan.chunks(), model.layers)) continue;
+      if (std::cmp_greater(plan.chunks(), model.parts.size())) continue;
       plan.balance = plan.pp > 1 && (pins_.balance.value_or(problem.framework->balance) ||
                                      !model.repeats || model.layers % plan.chunks() != 0);
       const Stages stages(model, plan);

@@ -2,19 +2,21 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 namespace costd::parallel {
 namespace {
 
-// What is no layer goes with the nearest.
-std::vector<double> LayerTimes(const ShardedModel& model) {
-  std::vector<double> times(model.layers);
+// What comes before the layers goes with the first, and what comes after them with the last,
+// unless each of those is to be dealt out as a layer is.
+std::vector<double> LayerTimes(const ShardedModel& model, bool start_apart, bool end_apart) {
+  const size_t first = start_apart ? 0 : model.first_layer;
+  const size_t last = end_apart ? model.parts.size() - 1 : model.first_layer + model.layers - 1;
+  std::vector<double> times(last - first + 1);
   for (size_t at = 0; at < model.parts.size(); ++at) {
     const SegmentWork& work = *model.parts[at].work;
-    const size_t layer =
-        std::clamp(at, model.first_layer, model.first_layer + model.layers - 1) - model.first_layer;
     for (const PassWork* pass : {&work.forward, &work.backward})
-      times[layer] += pass->matmul_us + pass->expert_us + pass->attention_us + pass->stream_us;
+      times[std::clamp(at, first, last) - first] += pass->matmul_us + pass->expert_us + pass->attention_us + pass->stream_us;
   }
   return times;
 }
@@ -34,7 +36,9 @@ std::vector<int64_t> DealUpTo(const std::vector<double>& times, int64_t chunks, 
 
 std::vector<int64_t> Balanced(const ShardedModel& model, int64_t chunks) {
   constexpr int kHalvings = 24;
-  const std::vector<double> times = LayerTimes(model);
+  const bool end_apart = model.first_layer + model.layers < model.parts.size();
+  const bool start_apart = std::cmp_greater(chunks, model.layers + (end_apart ? 1 : 0));
+  const std::vector<double> times = LayerTimes(model, start_apart, end_apart);
   double low = 0;
   double high = 2 * std::accumulate(times.begin(), times.end(), 1.0);
   for (int i = 0; i < kHalvings; ++i) {
@@ -42,6 +46,8 @@ std::vector<int64_t> Balanced(const ShardedModel& model, int64_t chunks) {
     (DealUpTo(times, chunks, middle).empty() ? low : high) = middle;
   }
   std::vector<int64_t> counts = DealUpTo(times, chunks, high);
+  counts.front() -= start_apart ? 1 : 0;
+  counts.back() -= end_apart ? 1 : 0;
   if (!model.repeats) return counts;
   // That starves the first chunks. Between the two ends, equal layers can be spread at no cost.
   int64_t left =
