@@ -116,7 +116,12 @@ def time_searches(data: Path, folder: Path) -> None:
         (data / "configs/DeepSeek-V3.json", 2048, 16384),
     ):
         command = [str(COSTCTL), "--db", f"{folder}/search.db", "--json", "plan", str(config)]
-        command += ["--dim=seq=4096", "--device=h100-sxm", f"--gpus={gpus}", f"--global-batch={batch}"]
+        command += [
+            "--dim=seq=4096",
+            "--device=h100-sxm",
+            f"--gpus={gpus}",
+            f"--global-batch={batch}",
+        ]
         seconds = []
         for _ in range(5):
             start = time.perf_counter()

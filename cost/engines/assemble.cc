@@ -69,8 +69,8 @@ Lowering Assemble(const EngineJob& job, SpecializedProgram& typed, const Assembl
   AddTensors({}, program, report);
   report.mutable_notices()->Assign(program.notices.begin(), program.notices.end());
 
-  EngineMemory memory =
-      MemoryOf(program, job.device, assembly.page_tokens, assembly.has_master_weights, assembly.frees_gradients);
+  EngineMemory memory = MemoryOf(program, job.device, assembly.page_tokens,
+                                 assembly.has_master_weights, assembly.frees_gradients);
   memory.parts.set_reserve_bytes(memory.parts.reserve_bytes() + assembly.workspace_bytes);
   SetMemory(memory.parts, report);
   for (size_t at = 0; v1::OpCost& op : *report.mutable_ops()) {

@@ -79,7 +79,8 @@ class Caster {
   ValueId Operand(const Node& node, ValueId id, DType dtype, bool by_reader) {
     if (IsLoadedLow(id)) {
       const Value& value = program_.values[id];
-      const bool trains = value.variable == Variable::kParameter && value.role != WeightRole::kFrozen;
+      const bool trains =
+          value.variable == Variable::kParameter && value.role != WeightRole::kFrozen;
       id = CastTo(node, id, low_, trains ? "" : kOnLoadingMark);
     }
     return CastTo(node, id, dtype, by_reader || program_.type(id).rank() == 0 ? kByReaderMark : "");

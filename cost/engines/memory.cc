@@ -33,7 +33,8 @@ class MemoryCounter {
     CountCastWeights();
     std::vector<bool> before = counted_;
     CountGradients();
-    frees_gradients &= std::ranges::any_of(program_.nodes, [](const Node& node) { return GetOp(node.op).optimizer; });
+    frees_gradients &= std::ranges::any_of(
+        program_.nodes, [](const Node& node) { return GetOp(node.op).optimizer; });
     if (frees_gradients) counted_ = std::move(before);
     for (const ProgramInput& input : program_.inputs)
       counted_[input.value] = IsCacheInput(program_.values[input.value].name);
@@ -180,7 +181,8 @@ Liveness LivenessOf(const Program& program, const std::vector<bool>& left_out, b
 
 EngineMemory MemoryOf(const Program& program, const DeviceSpec& device, int64_t page_tokens,
                       bool has_master_weights, bool frees_gradients) {
-  EngineMemory memory = MemoryCounter(program, has_master_weights).Count(page_tokens, frees_gradients);
+  EngineMemory memory =
+      MemoryCounter(program, has_master_weights).Count(page_tokens, frees_gradients);
   memory.parts.set_reserve_bytes(std::llround(
       ReserveBytes(!device.is_cpu, static_cast<double>(memory.parts.activation_bytes()))));
   return memory;

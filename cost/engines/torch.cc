@@ -111,7 +111,8 @@ void TraceForward(const Trace& trace, Program& forward) {
                          !(device.is_cpu && op.attrs().Float("dropout_ratio", 0) > 0);
       return version >= kFirstFusedAttention && fuses ? kNoValue : UnfuseAttention(op);
     }
-    if (op.node().op.starts_with("Conv")) return device.is_cpu ? kNoValue : SplitConvolutionBias(op);
+    if (op.node().op.starts_with("Conv"))
+      return device.is_cpu ? kNoValue : SplitConvolutionBias(op);
     if (op.node().op == "LogSoftmax" && trains_as_written) op.attrs().Set(kInF32Mark, 1);
     // Training frameworks call PyTorch's own norm.
     if (op.node().op == "RMSNormalization" && forward.differentiated && !trains_as_written &&
@@ -143,7 +144,12 @@ Run TraceOps(const EngineJob& job, bool compiled) {
     // PEFT adapts transformers' models, and on a CPU PyTorch has no kernel for an RMS norm.
     run.is_transformers = job.device.is_cpu || std::ranges::any_of(job.source.values, IsAdapter);
     run.has_master_weights = is_low && !autocasts;
-    TraceForward({job.machine, {job.device, job.version, precision}, autocasts, compiled, run.is_transformers}, forward);
+    TraceForward({job.machine,
+                  {job.device, job.version, precision},
+                  autocasts,
+                  compiled,
+                  run.is_transformers},
+                 forward);
   });
   RemoveFreeCasts(run.typed.program);
   AccumulateGradients(run.typed.program);

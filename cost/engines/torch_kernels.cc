@@ -55,7 +55,9 @@ bool UsesNativeDepthwise(const Program& program, const Node& node) {
 double AttentionSlowdown(const Setting& setting) {
   if (setting.device.is_cpu) return 1;
   return (setting.version < kFirstFlashAttention2 ? kFlashAttention1Slowdown : 1) *
-         (setting.version < kFirstCudnnAttention ? FlashAttention2Slowdown(setting.device.architecture) : 1);
+         (setting.version < kFirstCudnnAttention
+              ? FlashAttention2Slowdown(setting.device.architecture)
+              : 1);
 }
 
 // Counted from torch/optim, in ops and in passes over tensors of the parameter's size.
@@ -146,7 +148,8 @@ void KeepDropoutMasks(Program& program) {
 }  // namespace
 
 double FlashAttention2Slowdown(const std::string& architecture) {
-  return architecture == "hopper" || architecture == "blackwell" ? kFlashAttention2OnHopperSlowdown : 1;
+  return architecture == "hopper" || architecture == "blackwell" ? kFlashAttention2OnHopperSlowdown
+                                                                 : 1;
 }
 
 void LowerEagerly(Program& program, bool channels_last, bool is_transformers) {

@@ -43,9 +43,15 @@ const Json& ListAt(const Json& object, std::string_view key) {
 }
 
 Cluster ReadOwnCluster(const Json& json) {
-  static const std::vector<std::string> keys = {
-      "device",     "nodes", "devices_per_node", "intra_node_gb_per_s", "inter_node_gb_per_s",
-      "link_domain", "memory_gib", "name",  "comment"};
+  static const std::vector<std::string> keys = {"device",
+                                                "nodes",
+                                                "devices_per_node",
+                                                "intra_node_gb_per_s",
+                                                "inter_node_gb_per_s",
+                                                "link_domain",
+                                                "memory_gib",
+                                                "name",
+                                                "comment"};
   for (const auto& [key, value] : json.items()) {
     if (std::ranges::count(keys, Lowercase(key)) == 0 && !key.starts_with('_'))
       BadInput("'{}' is not a key of a cluster; use {}", key, Join(keys, ", "));
@@ -60,9 +66,14 @@ Cluster ReadOwnCluster(const Json& json) {
     if (positive(key) != std::floor(positive(key))) BadInput("'{}' must be a whole number", key);
     return static_cast<int64_t>(positive(key));
   };
-  return {TextAt(json, "device"),          count("nodes"),
-          count("devices_per_node"),       positive("intra_node_gb_per_s"),
-          positive("inter_node_gb_per_s"), positive("memory_gib") * kBytesInGib, count("link_domain"), TextAt(json, "name")};
+  return {TextAt(json, "device"),
+          count("nodes"),
+          count("devices_per_node"),
+          positive("intra_node_gb_per_s"),
+          positive("inter_node_gb_per_s"),
+          positive("memory_gib") * kBytesInGib,
+          count("link_domain"),
+          TextAt(json, "name")};
 }
 
 void KeepLeast(double& least, double value) {

@@ -92,9 +92,10 @@ void KeptActivations::CountPerOp() {
   int matmuls = 0;
   for (const Node& node : program_.nodes) {
     if (IsBackward(node)) continue;
-    const bool keeps = node.op == "MatMul" ? ++matmuls % 2 == 1
-                                           : node.op == kDotProductAttention ||
-                                                 node.op == "ReduceScatter" || node.op == "AllToAll";
+    const bool keeps = node.op == "MatMul"
+                           ? ++matmuls % 2 == 1
+                           : node.op == kDotProductAttention || node.op == "ReduceScatter" ||
+                                 node.op == "AllToAll";
     if (!keeps) continue;
     kept_ops_.insert(node.op + node.origins.front().name);
     per_op_bytes_ += BytesOf(node.output());

@@ -87,7 +87,8 @@ class WorkReader {
           WithContext([&] { return Describe(node); }, [&] { return WorkOfNode(node); });
       pass += work;
       for (size_t way = 0; way < result_.recomputations.size() && !IsBackward(node); ++way) {
-        if (kept.Repeats(static_cast<Recompute>(way), node)) result_.recomputations.at(way).work += work;
+        if (kept.Repeats(static_cast<Recompute>(way), node))
+          result_.recomputations.at(way).work += work;
       }
     }
     for (size_t way = 0; SegmentWork::Recomputation& each : result_.recomputations)
@@ -101,8 +102,9 @@ class WorkReader {
 
   // The parameters' gradients are the last outputs, and a pass may have put others in their place.
   void UpdateGradient(size_t parameter) {
-    const auto later = std::ranges::count_if(std::span(device_.parameters).subspan(parameter),
-                                             [](const Port& port) { return port.gradient != kNoValue; });
+    const auto later =
+        std::ranges::count_if(std::span(device_.parameters).subspan(parameter),
+                              [](const Port& port) { return port.gradient != kNoValue; });
     ValueId& gradient = device_.parameters[parameter].gradient;
     if (gradient != kNoValue) gradient = program_.outputs[program_.outputs.size() - later].value;
   }
@@ -120,10 +122,12 @@ class WorkReader {
       const Shape& shape = program_.type(node.inputs[1]).shape;
       const std::string& name = node.origins.front().name;
       if (shape.size() != 2 || shape[0] == 0 || name.find(".lora.") != std::string::npos) continue;
-      const auto [entry, is_new] = linears_.try_emplace(
-          name, Linear{program_.type(node.inputs[0]).elements() / shape[0], shape[0], shape[1], shape[1],
-                       name.find("layers.") != std::string::npos && name.find("router") == std::string::npos,
-                       weights.storage.bits_per_element / 8});
+      const auto [entry, is_new] =
+          linears_.try_emplace(name, Linear{program_.type(node.inputs[0]).elements() / shape[0],
+                                            shape[0], shape[1], shape[1],
+                                            name.find("layers.") != std::string::npos &&
+                                                name.find("router") == std::string::npos,
+                                            weights.storage.bits_per_element / 8});
       if (is_new && setting_.code == LayerCode::kFused && entry->second.in_layer)
         readers[node.inputs[0]].push_back(&entry->second);
     }
@@ -159,8 +163,9 @@ class WorkReader {
     const DType dtype = program_.type(node.output()).dtype;
     const int64_t columns = linear.all_columns;
     const double share = static_cast<double>(linear.columns) / static_cast<double>(columns);
-    const bool of_weights = IsBackward(node) && program_.type(node.inputs[0]).shape.back() == linear.rows &&
-                            program_.type(node.output()).elements() == linear.depth * linear.columns;
+    const bool of_weights =
+        IsBackward(node) && program_.type(node.inputs[0]).shape.back() == linear.rows &&
+        program_.type(node.output()).elements() == linear.depth * linear.columns;
     const Shape sizes = of_weights         ? Shape{linear.depth, linear.rows, columns}
                         : IsBackward(node) ? Shape{linear.rows, columns, linear.depth}
                                            : Shape{linear.rows, linear.depth, columns};
@@ -178,7 +183,8 @@ class WorkReader {
     if (linear.stored_bytes == 0) return;
     ++work.launches;
     work.stream_us += Time(times_.OfStream(static_cast<double>(linear.depth * linear.columns) *
-                                           (linear.stored_bytes + times_.element_bytes())), 1);
+                                           (linear.stored_bytes + times_.element_bytes())),
+                           1);
   }
 
   PassWork WorkOfNode(const Node& node) {
@@ -230,10 +236,11 @@ class WorkReader {
     const int64_t rows = std::llround(geometry.batch * geometry.rows);
     const int64_t depth = std::llround(geometry.depth);
     const int64_t columns = std::llround(geometry.columns);
-    KernelSpec kernel{.op = "MatMul",
-                      .inputs = {TensorSpec{{dtype, {rows, depth}}}, TensorSpec{{dtype, {depth, columns}}}},
-                      .outputs = {{{dtype, {rows, columns}}}},
-                      .tf32 = times_.precision().tf32};
+    KernelSpec kernel{
+        .op = "MatMul",
+        .inputs = {TensorSpec{{dtype, {rows, depth}}}, TensorSpec{{dtype, {depth, columns}}}},
+        .outputs = {{{dtype, {rows, columns}}}},
+        .tf32 = times_.precision().tf32};
     if (setting_.fp8) {
       kernel.attrs.Set(kWeightsAttribute, std::string(Name(Format::kFp8)));
       if (node.op == "GroupedMatMul") work.fp8_elements += Elements(node.inputs[0]);

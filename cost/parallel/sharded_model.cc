@@ -22,7 +22,8 @@ std::optional<double> StateBytesOf(const Program& step) {
   double parameters = 0;
   for (const Value& value : step.values) {
     if (value.type.rank() == 0) continue;
-    if (value.variable == Variable::kOptimizerState) bytes += static_cast<double>(StoredBytes(value));
+    if (value.variable == Variable::kOptimizerState)
+      bytes += static_cast<double>(StoredBytes(value));
     if (value.variable == Variable::kParameter)
       parameters += static_cast<double>(value.type.elements());
   }
@@ -49,8 +50,8 @@ void WeighKernels(const KernelTimes& times, ShardedModel& model) {
 }
 
 Mesh MeshOf(const Plan& plan) {
-  return {{0, plan.tp}, {0, plan.cp}, {0, plan.ep}, {0, plan.expert_tp}, plan.exchanges_heads,
-          plan.imbalance};
+  return {{0, plan.tp},        {0, plan.cp},         {0, plan.ep},
+          {0, plan.expert_tp}, plan.exchanges_heads, plan.imbalance};
 }
 
 }  // namespace
@@ -70,7 +71,8 @@ Sharder::Typed::Typed(std::unique_ptr<ForwardGraph> graph)
 
 const Placement& Sharder::Typed::placement(int64_t tp, bool by_sequence) {
   const auto [entry, is_new] = placements_.try_emplace(tp == 1 ? 0 : by_sequence ? 2 : 1);
-  if (is_new) entry->second = tp == 1 ? WholePlacement(*graph_) : PlaceTensors(*graph_, by_sequence);
+  if (is_new)
+    entry->second = tp == 1 ? WholePlacement(*graph_) : PlaceTensors(*graph_, by_sequence);
   return entry->second;
 }
 
@@ -121,11 +123,12 @@ std::unique_ptr<ForwardGraph> Sharder::WholeGraph(const Plan& plan) const {
   return std::make_unique<ForwardGraph>(forward_, inputs, machine_, [&](Program& program) {
     FuseLogSoftmax(program);
     if (code_ == LayerCode::kTransformers) {
-      torch::TraceForward({.machine = machine_,
-                           .setting = {.device = times_.target().spec(), .precision = times_.precision()},
-                           .autocasts = !IsHalf(forward_.checkpoint_dtype),
-                           .is_transformers = true},
-                          program);
+      torch::TraceForward(
+          {.machine = machine_,
+           .setting = {.device = times_.target().spec(), .precision = times_.precision()},
+           .autocasts = !IsHalf(forward_.checkpoint_dtype),
+           .is_transformers = true},
+          program);
       return;
     }
     RecognizeLayers(program);
@@ -140,8 +143,9 @@ Sharder::Typed& Sharder::TypedFor(const Plan& plan) {
   const std::pair key(plan.cp, plan.cp > 1 && plan.exchanges_heads ? plan.tp : 0);
   if (!typed_.contains(key)) {
     Typed& whole = typed_.at({1, 0});
-    typed_.emplace(key, std::make_unique<ForwardGraph>(ContextProgram(
-                            whole.graph(), whole.by_positions(), MeshOf(plan), EvaluatorOn(machine_.backend))));
+    typed_.emplace(key, std::make_unique<ForwardGraph>(
+                            ContextProgram(whole.graph(), whole.by_positions(), MeshOf(plan),
+                                           EvaluatorOn(machine_.backend))));
   }
   return typed_.at(key);
 }
@@ -151,14 +155,15 @@ ModelFacts Sharder::FactsAt(int64_t micro_batch) {
   const ForwardGraph& graph = typed.graph();
   const ContextPlacement& context = typed.by_positions();
   const Placement& by_tensor = typed.placement(2, /*by_sequence=*/false);
-  ModelFacts facts{.layers = static_cast<int64_t>(typed.layers().count),
-                   .parts = std::ssize(typed.layers().order),
-                   .repeats = typed.layers().repeats,
-                   .counts = by_tensor.counts,
-                   .sequence_counts = typed.placement(2, /*by_sequence=*/true).counts,
-                   .reach = typed.placement(2, /*by_sequence=*/!typed.experts().blocks.empty()).reach,
-                   .positions = context.positions,
-                   .context_obstacle = context.obstacle};
+  ModelFacts facts{
+      .layers = static_cast<int64_t>(typed.layers().count),
+      .parts = std::ssize(typed.layers().order),
+      .repeats = typed.layers().repeats,
+      .counts = by_tensor.counts,
+      .sequence_counts = typed.placement(2, /*by_sequence=*/true).counts,
+      .reach = typed.placement(2, /*by_sequence=*/!typed.experts().blocks.empty()).reach,
+      .positions = context.positions,
+      .context_obstacle = context.obstacle};
   auto macs = static_cast<double>(graph.work().macs);
   for (const Node& node : graph.nodes()) {
     for (const Origin& origin : node.origins)
@@ -166,7 +171,8 @@ ModelFacts Sharder::FactsAt(int64_t micro_batch) {
               static_cast<double>(CopiesOf(graph.program(), origin.name) - 1);
   }
   facts.flops_per_sample = 2 * macs / static_cast<double>(micro_batch);
-  for (const Divisible& heads : context.counts) facts.key_heads = std::gcd(facts.key_heads, heads.count);
+  for (const Divisible& heads : context.counts)
+    facts.key_heads = std::gcd(facts.key_heads, heads.count);
   for (const ExpertBlock& block : typed.experts().blocks) {
     facts.experts = std::gcd(facts.experts, block.experts);
     facts.expert_width = std::gcd(facts.expert_width, block.width);
@@ -175,7 +181,8 @@ ModelFacts Sharder::FactsAt(int64_t micro_batch) {
 }
 
 Sharder::Key Sharder::KeyOf(const Plan& plan, bool with_experts) {
-  return {{plan.micro_batch, plan.tp, plan.cp, with_experts ? plan.ep : 1, with_experts ? plan.expert_tp : 1},
+  return {{plan.micro_batch, plan.tp, plan.cp, with_experts ? plan.ep : 1,
+           with_experts ? plan.expert_tp : 1},
           plan.imbalance,
           {plan.tp > 1 && plan.sequence_parallel, plan.cp > 1 && plan.exchanges_heads, plan.flash,
            plan.compile, plan.fp8 != Fp8::kNo}};
@@ -188,24 +195,28 @@ const ShardedModel& Sharder::ModelFor(const Plan& plan) {
 }
 
 const SegmentWork& Sharder::WorkFor(const Plan& plan, Typed& typed, const Segment& segment) {
-  const bool has_experts = std::ranges::any_of(typed.experts().blocks, [&](const ExpertBlock& block) {
-    return block.first >= segment.begin && block.first < segment.end;
-  });
+  const bool has_experts =
+      std::ranges::any_of(typed.experts().blocks, [&](const ExpertBlock& block) {
+        return block.first >= segment.begin && block.first < segment.end;
+      });
   const std::pair key(segment.kind, KeyOf(plan, has_experts));
   if (const auto known = works_.find(key); known != works_.end()) return known->second;
-  return works_[key] = WorkOf(
-             ProgramFor(typed.graph(), typed.placement(plan.tp, plan.sequence_parallel), typed.experts(),
-                        segment.begin, segment.end, MeshOf(plan), EvaluatorOn(machine_.backend), plan.flash),
-             typed.graph(), {code_, plan.compile, plan.fp8 != Fp8::kNo}, times_);
+  return works_[key] =
+             WorkOf(ProgramFor(typed.graph(), typed.placement(plan.tp, plan.sequence_parallel),
+                               typed.experts(), segment.begin, segment.end, MeshOf(plan),
+                               EvaluatorOn(machine_.backend), plan.flash),
+                    typed.graph(), {code_, plan.compile, plan.fp8 != Fp8::kNo}, times_);
 }
 
 Weights Sharder::WeightsOf(const Plan& plan, Typed& typed, ValueId id) const {
   const Value& value = typed.graph().program().values[id];
   if (value.variable != Variable::kParameter) return {};
   const bool of_experts = typed.experts().weights.contains(id);
-  const auto elements = static_cast<double>(Product(
-      of_experts ? typed.experts().ShapeOfPart(typed.graph(), id, MeshOf(plan))
-                 : ShapeOfPart(value.type.shape, typed.placement(plan.tp, plan.sequence_parallel).cuts[id], plan.tp)));
+  const auto elements = static_cast<double>(
+      Product(of_experts ? typed.experts().ShapeOfPart(typed.graph(), id, MeshOf(plan))
+                         : ShapeOfPart(value.type.shape,
+                                       typed.placement(plan.tp, plan.sequence_parallel).cuts[id],
+                                       plan.tp)));
   Weights weights;
   Weights::Kind& kind = of_experts ? weights.experts : weights.dense;
   if (value.role != WeightRole::kFrozen) {
@@ -243,7 +254,8 @@ ShardedModel Sharder::Shard(const Plan& plan) {
     model.has_attention |= part.work->has_attention;
     // Where all of a tensor group have the same, each sends its share.
     for (const ValueId id : segment.handed_on)
-      part.handed_bytes += model.element_bytes * static_cast<double>(Product(typed.graph().shape(id))) /
+      part.handed_bytes += model.element_bytes *
+                           static_cast<double>(Product(typed.graph().shape(id))) /
                            static_cast<double>(plan.tp);
     for (const ValueId id : typed.parameters(at)) {
       const Weights weights = WeightsOf(plan, typed, id);

@@ -87,7 +87,8 @@ parallel::Cluster ClusterOf(const Snapshot& snapshot, const v1::Cluster& given,
          cluster.devices(), parallel::kMaxDevices);
   if (cluster.link_domain < 0) BadInput("a cluster's link_domain cannot be negative");
   if (cluster.link_domain == 0)
-    cluster.link_domain = std::max<int64_t>(std::llround(spec->link_domain), cluster.devices_per_node);
+    cluster.link_domain =
+        std::max<int64_t>(std::llround(spec->link_domain), cluster.devices_per_node);
   cluster.reduces_in_switch = !spec->IsOnPcie() && cluster.link_domain >= kUsualNode &&
                               (spec->architecture == "hopper" || spec->architecture == "blackwell");
   if (cluster.memory_bytes < 0) BadInput("a device's memory cannot be negative");
@@ -141,7 +142,8 @@ v1::CollectiveCost EstimateCollective(const Snapshot& snapshot,
                                                ? CeilDiv(nodes * cluster.devices_per_node, domain)
                                                : std::max(nodes, CeilDiv(ranks, domain)));
   const parallel::Transfer transfer =
-      parallel::Network(cluster, snapshot.CurvesOf(cluster.device, cluster.name)).Estimate(by_domains);
+      parallel::Network(cluster, snapshot.CurvesOf(cluster.device, cluster.name))
+          .Estimate(by_domains);
   v1::CollectiveCost cost;
   *cost.mutable_time_us() = Around(transfer.time_us, transfer.sigma);
   cost.set_ranks(static_cast<int>(ranks));

@@ -60,8 +60,9 @@ class FixFinder {
       if (!best.fits) return false;
       v1::PlanFix& fix = fixes_.emplace_back();
       fix.mutable_flags()->Assign(change.flags.begin(), change.flags.end());
-      *fix.mutable_time_us() = Around(
-          best.time.total_us(), SigmaOfStep(parallel::Calibration::Builtin(), job.stack(), best.sigma_of_terms));
+      *fix.mutable_time_us() =
+          Around(best.time.total_us(),
+                 SigmaOfStep(parallel::Calibration::Builtin(), job.stack(), best.sigma_of_terms));
       fix.set_peak_bytes(std::llround(best.memory.total()));
       fix.set_device_us_per_sample(best.time.total_us() * static_cast<double>(best.plan.devices()) /
                                    static_cast<double>(best.plan.global_batch()) / share);
@@ -76,19 +77,23 @@ class FixFinder {
 
   void TryPins() {
     const v1::PlanPins& only = request_.only();
-    const Change recompute = {{"--only", "recompute=full"},
-                              [](v1::PlanRequest& to) { to.mutable_only()->set_recompute("full"); }};
+    const Change recompute = {{"--only", "recompute=full"}, [](v1::PlanRequest& to) {
+                                to.mutable_only()->set_recompute("full");
+                              }};
     const Change smaller = {{"--only", "micro_batch=1"},
                             [](v1::PlanRequest& to) { to.mutable_only()->set_micro_batch(1); }};
     const bool may_recompute = !only.recompute().empty() && Lowercase(only.recompute()) != "full";
     const bool fits = may_recompute && Try(recompute);
-    if (only.micro_batch() > 1 && !Try(smaller) && !fits && may_recompute) Try(Both(recompute, smaller));
+    if (only.micro_batch() > 1 && !Try(smaller) && !fits && may_recompute)
+      Try(Both(recompute, smaller));
     if (only.has_zero() && only.zero() < 3 && job_.problem().cluster.devices() > 1)
       Try({{"--only", "zero=3"}, [](v1::PlanRequest& to) { to.mutable_only()->set_zero(3); }});
     if (!job_.problem().pins.base.flash)
-      Try({{"--only", "attention=flash"}, [](v1::PlanRequest& to) { to.mutable_only()->set_attention("flash"); }});
+      Try({{"--only", "attention=flash"},
+           [](v1::PlanRequest& to) { to.mutable_only()->set_attention("flash"); }});
     if (!only.offload())
-      Try({{"--only", "offload=1"}, [](v1::PlanRequest& to) { to.mutable_only()->set_offload(true); }});
+      Try({{"--only", "offload=1"},
+           [](v1::PlanRequest& to) { to.mutable_only()->set_offload(true); }});
   }
 
   // A cluster of several nodes is not there to fine-tune with less memory.
@@ -99,12 +104,19 @@ class FixFinder {
     const bool has_lora = workload.training().lora_rank() > 0;
     if (!has_lora && (optimizer.empty() || optimizer == "adamw"))
       Try({{"--optimizer", "adamw8bit"},
-           [](v1::PlanRequest& to) { to.mutable_workload()->mutable_training()->set_optimizer("adamw8bit"); }, true});
+           [](v1::PlanRequest& to) {
+             to.mutable_workload()->mutable_training()->set_optimizer("adamw8bit");
+           },
+           true});
     const Change lora = {{"--lora", std::to_string(kUsualLoraRank)},
-                         [](v1::PlanRequest& to) { to.mutable_workload()->mutable_training()->set_lora_rank(kUsualLoraRank); },
+                         [](v1::PlanRequest& to) {
+                           to.mutable_workload()->mutable_training()->set_lora_rank(kUsualLoraRank);
+                         },
                          true};
-    const Change packed = {{"--weights", "int4"},
-                           [](v1::PlanRequest& to) { to.mutable_workload()->set_weight_format("int4"); }, true};
+    const Change packed = {
+        {"--weights", "int4"},
+        [](v1::PlanRequest& to) { to.mutable_workload()->set_weight_format("int4"); },
+        true};
     if (has_lora) {
       if (workload.weight_format() != "int4") Try(packed);
     } else if (!Try(lora)) {
@@ -116,9 +128,10 @@ class FixFinder {
     const auto& dims = request_.workload().dims();
     if (!dims.contains("seq") || job_.problem().cluster.nodes > 1) return;
     for (int64_t length = dims.at("seq") / 2; length >= kShortestSample; length /= 2) {
-      const Change shorter = {{"--dim", fmt::format("seq={}", length)},
-                              [=](v1::PlanRequest& to) { (*to.mutable_workload()->mutable_dims())["seq"] = length; },
-                              true};
+      const Change shorter = {
+          {"--dim", fmt::format("seq={}", length)},
+          [=](v1::PlanRequest& to) { (*to.mutable_workload()->mutable_dims())["seq"] = length; },
+          true};
       if (Try(shorter, static_cast<double>(length) / static_cast<double>(dims.at("seq")))) return;
     }
   }
@@ -135,7 +148,8 @@ class FixFinder {
                    }};
     v1::PlanRequest typed = request_;
     typed.mutable_cluster()->set_devices(static_cast<int>(devices));
-    if (&EngineOf(typed) != &job_.engine()) more.flags.insert(more.flags.end(), {"--engine", std::string(job_.engine().name)});
+    if (&EngineOf(typed) != &job_.engine())
+      more.flags.insert(more.flags.end(), {"--engine", std::string(job_.engine().name)});
     if (larger->global_batch != request_.global_batch())
       more.flags.insert(more.flags.end(), {"--global-batch", std::to_string(larger->global_batch)});
     Try(more);
@@ -150,15 +164,17 @@ class FixFinder {
 
 }  // namespace
 
-std::vector<v1::PlanFix> FixesFor(const Snapshot& snapshot, const ProgramSource& source, PlanJob& job) {
+std::vector<v1::PlanFix> FixesFor(const Snapshot& snapshot, const ProgramSource& source,
+                                  PlanJob& job) {
   return FixFinder(snapshot, source, job).Find();
 }
 
 std::string FixesText(const std::vector<v1::PlanFix>& fixes) {
   std::vector<std::string> texts;
   for (const v1::PlanFix& fix : fixes) {
-    texts.push_back(fmt::format("{} ({} a step, in {})", Join({fix.flags().begin(), fix.flags().end()}, " "),
-                                FormatMicroseconds(fix.time_us().value()), FormatBytes(fix.peak_bytes())));
+    texts.push_back(
+        fmt::format("{} ({} a step, in {})", Join({fix.flags().begin(), fix.flags().end()}, " "),
+                    FormatMicroseconds(fix.time_us().value()), FormatBytes(fix.peak_bytes())));
   }
   return Join(texts, "; or with ");
 }

@@ -73,7 +73,8 @@ class PlanJob {
 
   // What tells a plan from others, without its times.
   PlanSummary KeyOf(const parallel::Plan& plan) const;
-  PlanSummary SummaryOf(const parallel::EstimatedPlan& estimated, const parallel::Calibration& calibration) const;
+  PlanSummary SummaryOf(const parallel::EstimatedPlan& estimated,
+                        const parallel::Calibration& calibration) const;
   parallel::PlanToPrint ToPrint(const parallel::Plan& plan, std::vector<int64_t> layers) const;
 
  private:

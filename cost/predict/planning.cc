@@ -38,7 +38,8 @@ class PlanWriter {
       if (repeats.empty()) continue;
       parallel::StepTime::Split& time = estimated.time;
       const double scale = Quantile(repeats, 0.5) / time.total_us();
-      for (double* part : {&time.compute_us, &time.communication_us, &time.bubble_us}) *part *= scale;
+      for (double* part : {&time.compute_us, &time.communication_us, &time.bubble_us})
+        *part *= scale;
       estimated.expected_us = time.total_us();
     }
     const auto others = std::ranges::find(plans, false, &EstimatedPlan::fits);
@@ -53,8 +54,11 @@ class PlanWriter {
     const auto samples = static_cast<double>(problem_.global_batch);
     const auto devices = static_cast<double>(estimated.plan.devices());
     *message.mutable_time_us() = Around(time_us, sigma);
-    const bool analytic = estimated.is_analytic || estimated.model->bases.contains(Basis::kRoofline);
-    message.set_source(is_measured ? v1::SOURCE_MEASURED : analytic ? v1::SOURCE_ANALYTIC : v1::SOURCE_LEARNED);
+    const bool analytic =
+        estimated.is_analytic || estimated.model->bases.contains(Basis::kRoofline);
+    message.set_source(is_measured ? v1::SOURCE_MEASURED
+                       : analytic  ? v1::SOURCE_ANALYTIC
+                                   : v1::SOURCE_LEARNED);
     message.set_compute_us(estimated.time.compute_us);
     message.set_communication_us(estimated.time.communication_us);
     message.set_bubble_us(estimated.time.bubble_us);
@@ -65,10 +69,11 @@ class PlanWriter {
     if (const v1::PlanRequest& request = job_.request(); request.tokens() > 0) {
       const double hours = std::ceil(request.tokens() / tokens) * time_us / kMicrosecondsInAnHour;
       *message.mutable_hours() = Around(hours, sigma);
-      if (request.price() > 0) *message.mutable_cost() = Around(hours * devices * request.price(), sigma);
+      if (request.price() > 0)
+        *message.mutable_cost() = Around(hours * devices * request.price(), sigma);
     }
-    message.set_mfu(PassesOfFlops() * problem_.facts.flops_per_sample * samples / time_us / devices /
-                    job_.times().target().spec().FlopsPerUs(job_.dtype()));
+    message.set_mfu(PassesOfFlops() * problem_.facts.flops_per_sample * samples / time_us /
+                    devices / job_.times().target().spec().FlopsPerUs(job_.dtype()));
     SetMemory(estimated, message);
     message.set_too_close_to_call(estimated.fits && &estimated != &best &&
                                   std::log(estimated.expected_us / best.expected_us) <
@@ -81,25 +86,37 @@ class PlanWriter {
     const parallel::Plan& plan = best.plan;
     std::vector<std::string> notices;
     if (best.fits && best.memory.total() > 0.9 * problem_.cluster.memory_bytes)
-      notices.emplace_back("the first plan leaves under 10% of the memory free, which fragmentation may take");
+      notices.emplace_back(
+          "the first plan leaves under 10% of the memory free, which fragmentation may take");
     if (plan.devices() < problem_.cluster.devices())
-      notices.push_back(fmt::format("the plan uses {} of the {} devices", plan.devices(), problem_.cluster.devices()));
+      notices.push_back(fmt::format("the plan uses {} of the {} devices", plan.devices(),
+                                    problem_.cluster.devices()));
     if (problem_.fixed_batch)
-      notices.push_back(fmt::format("the model's batch is fixed, so micro_batch is {}", *problem_.fixed_batch));
+      notices.push_back(
+          fmt::format("the model's batch is fixed, so micro_batch is {}", *problem_.fixed_batch));
     if (plan.ep > 1 && !job_.request().only().has_imbalance())
-      notices.emplace_back("tokens are taken to spread evenly over the experts; if the busiest device gets 30% more, add --only imbalance=1.3");
+      notices.emplace_back(
+          "tokens are taken to spread evenly over the experts; if the busiest device gets 30% "
+          "more, add --only imbalance=1.3");
     notices.insert(notices.end(), job_.notices().begin(), job_.notices().end());
     constexpr double kWorthHiding = 0.05;
-    if (problem_.framework->code == parallel::LayerCode::kFused && problem_.framework->interleaves &&
-        !problem_.pins.overlap && best.time.communication_us > kWorthHiding * best.time.total_us() && !plan.overlap)
-      notices.emplace_back("collectives wait for the compute, as they do by default; --only overlap=1,tp_overlap=1 hides most of them");
+    if (problem_.framework->code == parallel::LayerCode::kFused &&
+        problem_.framework->interleaves && !problem_.pins.overlap &&
+        best.time.communication_us > kWorthHiding * best.time.total_us() && !plan.overlap)
+      notices.emplace_back(
+          "collectives wait for the compute, as they do by default; --only overlap=1,tp_overlap=1 "
+          "hides most of them");
     if (!IsLikeTheRuns(best) || !calibration_.HasSeen(job_.stack())) {
-      notices.push_back(fmt::format(
-          "no published run is of such a model in this release of {}, on such a GPU and in this precision, so "
-          "the interval is wider; --observed narrows it", job_.engine().name));
+      notices.push_back(
+          fmt::format("no published run is of such a model in this release of {}, on such a GPU "
+                      "and in this precision, so "
+                      "the interval is wider; --observed narrows it",
+                      job_.engine().name));
     }
     if (best.is_analytic)
-      notices.emplace_back("communication rests on nominal bandwidths; `costctl import` nccl-tests output to use measured curves");
+      notices.emplace_back(
+          "communication rests on nominal bandwidths; `costctl import` nccl-tests output to use "
+          "measured curves");
     std::ranges::move(NoticesFor(job_.times().target(), best.model->bases, "the kernels' time"),
                       std::back_inserter(notices));
     return notices;
@@ -111,19 +128,25 @@ class PlanWriter {
   }
 
   // Frozen weights have no gradients.
-  double PassesOfFlops() const { return job_.request().workload().training().lora_rank() > 0 ? 2 : 3; }
+  double PassesOfFlops() const {
+    return job_.request().workload().training().lora_rank() > 0 ? 2 : 3;
+  }
 
   std::vector<double> Repeats(const EstimatedPlan& estimated) const {
-    return observed_.empty() ? std::vector<double>() : RepeatsOf(job_.KeyOf(estimated.plan), observed_);
+    return observed_.empty() ? std::vector<double>()
+                             : RepeatsOf(job_.KeyOf(estimated.plan), observed_);
   }
 
   // The held-out runs' error holds that of their own device's kernels.
   double SigmaOf(const EstimatedPlan& estimated) const {
     const bool usual = !estimated.plan.gpipe && job_.times().element_bytes() == 2;
-    const bool has_runs = calibration_.offsets.contains(job_.stack().architecture) && IsLikeTheRuns(estimated);
-    return sigma_scale_ * std::hypot(std::hypot(SigmaOfStep(calibration_, job_.stack(), estimated.sigma_of_terms),
-                                                has_runs ? 0 : estimated.model->kernel_sigma),
-                                     usual ? 0 : kUnlikeChoiceSigma, IsLikeTheRuns(estimated) ? 0 : kUnlikeModelSigma);
+    const bool has_runs =
+        calibration_.offsets.contains(job_.stack().architecture) && IsLikeTheRuns(estimated);
+    return sigma_scale_ *
+           std::hypot(std::hypot(SigmaOfStep(calibration_, job_.stack(), estimated.sigma_of_terms),
+                                 has_runs ? 0 : estimated.model->kernel_sigma),
+                      usual ? 0 : kUnlikeChoiceSigma,
+                      IsLikeTheRuns(estimated) ? 0 : kUnlikeModelSigma);
   }
 
   void SetMemory(const EstimatedPlan& estimated, v1::ParallelPlan& message) const {
@@ -158,13 +181,15 @@ class PlanWriter {
 };
 
 void AddSettings(const PlanJob& job, const EstimatedPlan& best, v1::PlanResponse& response) {
-  const parallel::PlanToPrint plan = job.ToPrint(best.plan, parallel::Stages(*best.model, best.plan).layers());
+  const parallel::PlanToPrint plan =
+      job.ToPrint(best.plan, parallel::Stages(*best.model, best.plan).layers());
   for (const parallel::SettingsFormat* format : parallel::SettingsFormats()) {
     v1::PlanSettings& message = *response.add_settings();
     message.set_format(format->name);
     if (const std::string obstacle = format->obstacle(plan); !obstacle.empty()) {
-      message.set_refusal(fmt::format("{}'s settings cannot express {}; plan again with --format {}", format->name,
-                                      obstacle, format->name));
+      message.set_refusal(
+          fmt::format("{}'s settings cannot express {}; plan again with --format {}", format->name,
+                      obstacle, format->name));
       continue;
     }
     const parallel::Settings settings = format->write(plan);
@@ -175,22 +200,29 @@ void AddSettings(const PlanJob& job, const EstimatedPlan& best, v1::PlanResponse
 
 void CheckTotals(const PlanJob& job) {
   const v1::PlanRequest& request = job.request();
-  if (!std::isfinite(request.tokens()) || request.tokens() < 0) BadInput("--tokens must be a positive number");
-  if (!std::isfinite(request.price()) || request.price() < 0) BadInput("--price must be a positive number");
-  if (request.price() > 0 && request.tokens() == 0) BadInput("a price needs the job's length; add --tokens");
-  if (request.tokens() > 0 && job.tokens_per_sample() == 0) BadInput("the model reads no tokens; leave out --tokens");
+  if (!std::isfinite(request.tokens()) || request.tokens() < 0)
+    BadInput("--tokens must be a positive number");
+  if (!std::isfinite(request.price()) || request.price() < 0)
+    BadInput("--price must be a positive number");
+  if (request.price() > 0 && request.tokens() == 0)
+    BadInput("a price needs the job's length; add --tokens");
+  if (request.tokens() > 0 && job.tokens_per_sample() == 0)
+    BadInput("the model reads no tokens; leave out --tokens");
 }
 
 }  // namespace
 
-v1::PlanResponse PlanTraining(const Snapshot& snapshot, const ProgramSource& source, const v1::PlanRequest& request) {
-  if (request.limit() < 0 || request.limit() > kMaxPlans) BadInput("a reply can have 1 to {} plans", kMaxPlans);
+v1::PlanResponse PlanTraining(const Snapshot& snapshot, const ProgramSource& source,
+                              const v1::PlanRequest& request) {
+  if (request.limit() < 0 || request.limit() > kMaxPlans)
+    BadInput("a reply can have 1 to {} plans", kMaxPlans);
   PlanJob job(snapshot, source, request);
   CheckTotals(job);
   const std::vector<ObservedPlan>& observed = StoredPlansFor(snapshot, job);
   PlanCorrection correction;
   if (!observed.empty()) {
-    correction = CorrectPlan(job.SummaryOf(job.Rank(1).plans[0], parallel::Calibration::Builtin()), observed);
+    correction = CorrectPlan(job.SummaryOf(job.Rank(1).plans[0], parallel::Calibration::Builtin()),
+                             observed);
     job.Correct(correction);
   }
   parallel::Ranking ranking = job.Rank(request.limit() > 0 ? request.limit() : kDefaultPlans);
@@ -201,17 +233,19 @@ v1::PlanResponse PlanTraining(const Snapshot& snapshot, const ProgramSource& sou
   v1::PlanResponse response;
   if (!best.fits) {
     const std::vector<v1::PlanFix> fixes = FixesFor(snapshot, source, job);
-    const std::string advice = !fixes.empty() ? "it fits with " + FixesText(fixes)
-                               : job.problem().pins.narrows_the_search()
-                                   ? "pin less to see those that do"
-                                   : "more devices do not help: make a sample smaller, or use a device with more memory";
+    const std::string advice =
+        !fixes.empty() ? "it fits with " + FixesText(fixes)
+        : job.problem().pins.narrows_the_search()
+            ? "pin less to see those that do"
+            : "more devices do not help: make a sample smaller, or use a device with more memory";
     if (!job.problem().pins.narrows_the_search())
       BadInput("no plan fits. The smallest is {}, and {}; {}", ToString(best.plan),
                WhyItDoesNotFit(best, job.problem().cluster), advice);
     response.add_notices("no plan with these pins fits; " + advice);
     response.mutable_fixes()->Assign(fixes.begin(), fixes.end());
   }
-  for (const EstimatedPlan& estimated : ranking.plans) *response.add_plans() = writer.Write(estimated, best);
+  for (const EstimatedPlan& estimated : ranking.plans)
+    *response.add_plans() = writer.Write(estimated, best);
   for (std::string& notice : writer.Notices(best)) response.add_notices(std::move(notice));
   *response.mutable_cluster() = MessageOf(job.problem().cluster);
   response.set_engine(job.engine().name);
@@ -220,8 +254,9 @@ v1::PlanResponse PlanTraining(const Snapshot& snapshot, const ProgramSource& sou
   response.set_fitting(static_cast<int>(ranking.fitting));
   AddSettings(job, best, response);
   if (request.include_trace())
-    response.set_trace(TraceOf(best.plan, parallel::StepTime(*best.model, best.plan,
-                                                             parallel::Stages(*best.model, best.plan), job.platform())));
+    response.set_trace(TraceOf(
+        best.plan, parallel::StepTime(*best.model, best.plan,
+                                      parallel::Stages(*best.model, best.plan), job.platform())));
   return response;
 }
 

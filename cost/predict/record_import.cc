@@ -18,7 +18,10 @@ namespace {
 class Importer {
  public:
   Importer(const Snapshot& snapshot, const v1::ImportRecordsRequest& request)
-      : snapshot_(snapshot), request_(request), cluster_(GivenCluster(request.cluster())), content_{.label = request.label()} {}
+      : snapshot_(snapshot),
+        request_(request),
+        cluster_(GivenCluster(request.cluster())),
+        content_{.label = request.label()} {}
 
   v1::ImportRecordsResponse Run(ImportTable& table, const ProgramFinder& find_program) && {
     ContentHasher digest;
@@ -68,8 +71,9 @@ class Importer {
   }
 
   RecordFile Read(const v1::RecordFile& given) {
-    RecordFile file = ReadRecordFile(given.content(),
-                                     {{request_.device().empty() ? cluster_.device : request_.device(), request_.threads(), request_.engine()}});
+    RecordFile file = ReadRecordFile(
+        given.content(), {{request_.device().empty() ? cluster_.device : request_.device(),
+                           request_.threads(), request_.engine()}});
     for (const DeviceSpec& spec : file.specs) {
       RequirePlausible(spec, snapshot_.specs());
       specs_.insert(specs_.begin(), spec);
@@ -141,7 +145,8 @@ class Importer {
     if (!request_.engine().empty()) workload.set_engine(request_.engine());
     if (!cluster_.device.empty()) workload.set_device(cluster_.device);
     if (!request_.device().empty()) workload.set_device(request_.device());
-    if (workload.device().empty()) BadInput("the log does not name its GPU; add --device or --cluster");
+    if (workload.device().empty())
+      BadInput("the log does not name its GPU; add --device or --cluster");
     v1::TrainingRun& run = *observation.mutable_training() = log.run;
     run.mutable_cluster()->MergeFrom(request_.cluster());
   }
@@ -183,7 +188,8 @@ class Importer {
 
   void CheckRow(Record& record) {
     if (record.target.engine == kCollectivesEngine && request_.has_cluster()) {
-      if (cluster_.name.empty()) BadInput("the cluster has no name to keep its curves under; give its file a \"name\"");
+      if (cluster_.name.empty())
+        BadInput("the cluster has no name to keep its curves under; give its file a \"name\"");
       record.target.engine_version = std::string(kClusterPrefix) + cluster_.name;
     }
     if (record.target.device.empty())

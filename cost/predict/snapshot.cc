@@ -62,7 +62,8 @@ Snapshot::Snapshot(Store& store, PriorsSource priors, GpuFinder find_gpu,
            .teaches_on_cpu = TeachesOnCpu},
           fits_) {
   for (const auto& [target, newest] : summary_.targets) {
-    if (target.engine == kCollectivesEngine) curves_.try_emplace({target.device, ClusterNameOf(target)});
+    if (target.engine == kCollectivesEngine)
+      curves_.try_emplace({target.device, ClusterNameOf(target)});
   }
   if (earlier == nullptr) return;
   changed_ = estimator_.Inherit(earlier->estimator_, [&](const FittedModel& known) {
@@ -80,14 +81,16 @@ std::vector<Target> Snapshot::Targets() const {
   return targets;
 }
 
-const parallel::Curves& Snapshot::CurvesOf(const std::string& device, const std::string& cluster) const {
+const parallel::Curves& Snapshot::CurvesOf(const std::string& device,
+                                           const std::string& cluster) const {
   static const parallel::Curves none;
   const auto entry = curves_.find({device, cluster});
   if (entry == curves_.end()) return cluster.empty() ? none : CurvesOf(device);
   return entry->second.Get([&] {
     return parallel::CurvesFrom([&](const RecordSink& use) {
       for (const Target& target : Targets()) {
-        if (target.device == device && target.engine == kCollectivesEngine && ClusterNameOf(target) == cluster)
+        if (target.device == device && target.engine == kCollectivesEngine &&
+            ClusterNameOf(target) == cluster)
           records_.ReadNewest(target, use);
       }
     });

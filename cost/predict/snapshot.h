@@ -51,7 +51,8 @@ class Snapshot {
   // All that have records, of kernels or of collectives.
   std::vector<Target> Targets() const;
   // Those of the cluster with that name, if it has any, and else those of no cluster.
-  const parallel::Curves& CurvesOf(const std::string& device, const std::string& cluster = "") const;
+  const parallel::Curves& CurvesOf(const std::string& device,
+                                   const std::string& cluster = "") const;
   // Those that users added come first.
   const std::vector<DeviceSpec>& specs() const { return specs_; }
 
@@ -90,7 +91,8 @@ class Snapshot {
   mutable std::map<std::pair<std::string, std::string>, Lazy<std::vector<ObservedRun>>> observed_;
   mutable std::map<std::pair<std::string, std::string>, Lazy<std::vector<ObservedServingRun>>>
       observed_serving_;
-  mutable std::map<std::pair<std::string, std::string>, Lazy<std::vector<ObservedPlan>>> observed_plans_;
+  mutable std::map<std::pair<std::string, std::string>, Lazy<std::vector<ObservedPlan>>>
+      observed_plans_;
 };
 
 }  // namespace costd

@@ -9,7 +9,8 @@
 namespace costd {
 namespace {
 
-// Each is planned again whenever the store has changed, so that it teaches only what records do not.
+// Each is planned again whenever the store has changed, so that it teaches only what records do
+// not.
 constexpr int kMaxRunsOfATarget = 48;
 // Past this, a time is surely in the wrong unit, or of many steps.
 constexpr double kMaxPlanSlowdown = 50;
@@ -32,22 +33,28 @@ void RequirePossible(const PlanJob& job, const parallel::EstimatedPlan& estimate
                           static_cast<double>(estimated.plan.devices()) /
                           job.times().target().spec().FlopsPerUs(job.dtype());
   if (time_us < least_us || time_us > kMaxPlanSlowdown * estimated.time.total_us())
-    BadInput("{} is far from the estimate of {}; check the time's unit, the model and the batch, and that it is of one step",
-             FormatMicroseconds(time_us), FormatMicroseconds(estimated.time.total_us()));
+    BadInput(
+        "{} is far from the estimate of {}; check the time's unit, the model and the batch, and "
+        "that it is of one step",
+        FormatMicroseconds(time_us), FormatMicroseconds(estimated.time.total_us()));
 }
 
 }  // namespace
 
 const std::vector<ObservedPlan>& StoredPlansFor(const Snapshot& snapshot, const PlanJob& job) {
-  const Target target{.device = job.problem().cluster.device, .engine = std::string(job.engine().name)};
+  const Target target{.device = job.problem().cluster.device,
+                      .engine = std::string(job.engine().name)};
   return snapshot.observed_plans(target).Get([&] {
     std::vector<ObservedPlan> plans;
-    for (const StoredObservation& each : snapshot.store().observations().OfPlans(target, kMaxRunsOfATarget)) {
-      const std::optional<ProgramSource> source = snapshot.store().programs().Find(each.workload.program_id());
+    for (const StoredObservation& each :
+         snapshot.store().observations().OfPlans(target, kMaxRunsOfATarget)) {
+      const std::optional<ProgramSource> source =
+          snapshot.store().programs().Find(each.workload.program_id());
       if (!source) continue;
       try {
         PlanJob observed(snapshot, *source, RequestOf(each.workload, each.training.value()));
-        plans.push_back({observed.SummaryOf(observed.OnlyPlan(), parallel::Calibration::Builtin()), each.time_us});
+        plans.push_back({observed.SummaryOf(observed.OnlyPlan(), parallel::Calibration::Builtin()),
+                         each.time_us});
       } catch (const Error& error) {
         // Its device has lost its spec.
         if (error.kind() != ErrorKind::kNotFound && error.kind() != ErrorKind::kBadInput) throw;
@@ -59,14 +66,16 @@ const std::vector<ObservedPlan>& StoredPlansFor(const Snapshot& snapshot, const 
 
 void AddPlanObservation(const Snapshot& snapshot, const v1::Observation& given,
                         const ProgramFinder& find_program, ImportContent& content) {
-  if (!std::isfinite(given.time_us()) || given.time_us() <= 0) BadInput("an observed time must be positive");
+  if (!std::isfinite(given.time_us()) || given.time_us() <= 0)
+    BadInput("an observed time must be positive");
   StoredObservation observation{.workload = given.workload(), .time_us = given.time_us()};
   v1::Workload& workload = observation.workload;
   v1::TrainingRun& run = observation.training.emplace(given.training());
   ProgramSource found = find_program(workload);
   workload.set_device(given.workload().device());
   workload.set_engine(given.workload().engine());
-  const ProgramSource& source = content.programs.try_emplace(workload.program_id(), std::move(found)).first->second;
+  const ProgramSource& source =
+      content.programs.try_emplace(workload.program_id(), std::move(found)).first->second;
   PlanJob job(snapshot, source, RequestOf(workload, run));
   const parallel::EstimatedPlan estimated = job.OnlyPlan();
   RequirePossible(job, estimated, given.time_us());

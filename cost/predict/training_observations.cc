@@ -33,8 +33,9 @@ std::vector<TimePart> PartsOf(const PlanSummary& plan) {
     for (const Level& level : levels) {
       part.factors.push_back({level.name, plan.shared_sigma, level.sigma});
       // One cluster's network says nothing of another's.
-      part.factors.push_back({fmt::format("{}\n{} {}", level.name, kind, kind == kNetwork ? plan.cluster : ""),
-                              plan.shared_sigma, level.sigma * kRoomOfKinds.at(kind)});
+      part.factors.push_back(
+          {fmt::format("{}\n{} {}", level.name, kind, kind == kNetwork ? plan.cluster : ""),
+           plan.shared_sigma, level.sigma * kRoomOfKinds.at(kind)});
     }
   }
   const double rest_us = plan.time_us - std::reduce(plan.kinds_us.begin(), plan.kinds_us.end());
@@ -48,7 +49,8 @@ PlanCorrection CorrectPlan(const PlanSummary& plan, const std::vector<ObservedPl
   PlanCorrection correction;
   if (observed.empty()) return correction;
   std::vector<FactoredRun> runs;
-  for (const auto& [each, measured_us] : observed) runs.push_back({PartsOf(each), measured_us, each.own_sigma});
+  for (const auto& [each, measured_us] : observed)
+    runs.push_back({PartsOf(each), measured_us, each.own_sigma});
   const FactorFit fit(runs);
   const std::vector<TimePart> parts = PartsOf(plan);
   for (size_t kind = 0; kind < PlanSummary::kKinds; ++kind)
@@ -62,11 +64,13 @@ PlanCorrection CorrectPlan(const PlanSummary& plan, const std::vector<ObservedPl
 
 std::vector<double> RepeatsOf(const PlanSummary& plan, const std::vector<ObservedPlan>& observed) {
   const auto key = [](const PlanSummary& each) {
-    return std::tie(each.device, each.engine, each.cluster, each.settings, each.program_id, each.plan);
+    return std::tie(each.device, each.engine, each.cluster, each.settings, each.program_id,
+                    each.plan);
   };
   std::vector<double> repeats;
   for (const ObservedPlan& each : observed) {
-    if (key(each.plan) == key(plan) && std::ssize(repeats) < kMaxRepeats) repeats.push_back(each.measured_us);
+    if (key(each.plan) == key(plan) && std::ssize(repeats) < kMaxRepeats)
+      repeats.push_back(each.measured_us);
   }
   return repeats;
 }
@@ -77,11 +81,13 @@ parallel::Constants Scaled(parallel::Constants constants,
   const auto& [matmuls, attention, streams, host, network] = scales;
   constants.products *= matmuls;
   constants.attention *= attention;
-  for (const auto each : {&C::streams, &C::fp8_cast_bytes, &C::loss_bytes, &C::accumulation_bytes, &C::update_bytes})
+  for (const auto each :
+       {&C::streams, &C::fp8_cast_bytes, &C::loss_bytes, &C::accumulation_bytes, &C::update_bytes})
     constants.*each *= streams;
   for (const auto each : {&C::host_us, &C::expert_host_us}) constants.*each *= host;
-  for (const auto each : {&C::tensor_exchange, &C::tensor_network, &C::context_exchange, &C::expert_exchange,
-                          &C::expert_network, &C::data_exchange, &C::stage_exchange})
+  for (const auto each :
+       {&C::tensor_exchange, &C::tensor_network, &C::context_exchange, &C::expert_exchange,
+        &C::expert_network, &C::data_exchange, &C::stage_exchange})
     constants.*each *= network;
   return constants;
 }

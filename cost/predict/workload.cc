@@ -71,13 +71,20 @@ TrainingOptions TrainingOf(const v1::Workload& workload) {
   constexpr double kDefaultLearningRate = 1e-3;
   const v1::Training& training = workload.training();
   // With the names that transformers' Trainer has for them.
-  static const std::map<std::string, std::string> names = {
-      {"", ""}, {"sgd", "sgd"}, {"momentum", "momentum"}, {"none", "none"}, {"adamw", "adamw"},
-      {"adamw_fused", "adamw"}, {"adamw_torch_fused", "adamw"}, {"adamw8bit", "adamw8bit"},
-      {"adamw_8bit", "adamw8bit"}, {"adamw_bnb_8bit", "adamw8bit"}};
+  static const std::map<std::string, std::string> names = {{"", ""},
+                                                           {"sgd", "sgd"},
+                                                           {"momentum", "momentum"},
+                                                           {"none", "none"},
+                                                           {"adamw", "adamw"},
+                                                           {"adamw_fused", "adamw"},
+                                                           {"adamw_torch_fused", "adamw"},
+                                                           {"adamw8bit", "adamw8bit"},
+                                                           {"adamw_8bit", "adamw8bit"},
+                                                           {"adamw_bnb_8bit", "adamw8bit"}};
   const auto optimizer = names.find(Lowercase(training.optimizer()));
   if (optimizer == names.end()) {
-    BadInput("there is no optimizer '{}'; use sgd, momentum, adamw, adamw8bit or none", training.optimizer());
+    BadInput("there is no optimizer '{}'; use sgd, momentum, adamw, adamw8bit or none",
+             training.optimizer());
   }
   if (!std::isfinite(training.learning_rate()) || training.learning_rate() < 0) {
     BadInput("the learning rate is {}; it must be 0 or more", training.learning_rate());
@@ -95,14 +102,16 @@ ImportOptions ImportOptionsOf(const v1::Workload& workload) {
     return WithContext([&] { return flag; }, [&] { return ParseFormat(name); });
   };
   ImportOptions options{.training = workload.has_training(),
- .tuning = TuningOf(workload.training()),
+                        .tuning = TuningOf(workload.training()),
                         .weights = parse("--weights", workload.weight_format()),
                         .kv = parse("--kv", workload.kv_format())};
   if (options.weights == Format::kNone && CanonicalDType(workload.dtype()) == "f8")
     options.weights = Format::kFp8;
   if (options.training && options.weights != Format::kNone && options.tuning.lora_rank == 0)
-    BadInput("training with {} weights is not supported; add --lora to freeze them, use `costctl plan --dtype f8`, or use --dtype bf16 and no --weights",
-             Name(options.weights));
+    BadInput(
+        "training with {} weights is not supported; add --lora to freeze them, use `costctl plan "
+        "--dtype f8`, or use --dtype bf16 and no --weights",
+        Name(options.weights));
   return options;
 }
 

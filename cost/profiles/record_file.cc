@@ -105,7 +105,8 @@ RecordFile ReadRecordFile(std::string_view bytes, const CsvOptions& options) {
         "FILE.xml");
   } else {
     BadInput(
-        "this is no profile, nccl-tests or training log, device spec or records CSV, which starts with the "
+        "this is no profile, nccl-tests or training log, device spec or records CSV, which starts "
+        "with the "
         "line device,engine,op,dtype,inputs,attrs,time_us");
   }
   return file;

@@ -11,7 +11,7 @@ StoredObservation ObservationOf(const sqlite::Rows& row) {
   StoredObservation observation{.time_us = row.Real(1)};
   if (!observation.workload.ParseFromString(row.Bytes(0)) ||
       (!row.Bytes(2).empty() && !observation.serving.emplace().ParseFromString(row.Bytes(2))) ||
-(!row.Bytes(3).empty() && !observation.training.emplace().ParseFromString(row.Bytes(3))))
+      (!row.Bytes(3).empty() && !observation.training.emplace().ParseFromString(row.Bytes(3))))
     Fail(ErrorKind::kEnvironment, "the store has a damaged observation; run `costctl db check`");
   return observation;
 }
@@ -19,7 +19,8 @@ StoredObservation ObservationOf(const sqlite::Rows& row) {
 }  // namespace
 
 std::string StoredObservation::Digest() const {
-  return DigestOf(workload) + (serving ? DigestOf(*serving) : "") + (training ? DigestOf(*training) : "");
+  return DigestOf(workload) + (serving ? DigestOf(*serving) : "") +
+         (training ? DigestOf(*training) : "");
 }
 
 int ObservationTable::Insert(sqlite::Database& database,
@@ -36,7 +37,8 @@ int ObservationTable::Insert(sqlite::Database& database,
         "workload, time_us, serving, training) "
         "VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, x''), nullif(?, x'')) RETURNING id",
         {import_id, observation.Digest(), workload.device(), workload.engine(),
-         workload.program_id(), sqlite::Blob{bytes}, time_us, sqlite::Blob{run}, sqlite::Blob{plan}});
+         workload.program_id(), sqlite::Blob{bytes}, time_us, sqlite::Blob{run},
+         sqlite::Blob{plan}});
     while (row.Next()) ++added;
   }
   return added;
@@ -75,11 +77,12 @@ std::vector<StoredObservation> ObservationTable::Newest(const Target& target, in
 std::vector<std::pair<std::string, StoredObservation>> ObservationTable::AllByLabel() {
   const auto reader = connections_.Read();
   std::vector<std::pair<std::string, StoredObservation>> observations;
-  for (sqlite::Rows rows = reader->Query(
-           "SELECT workload, time_us, serving, training, coalesce(nullif(label, ''), CAST(import_id AS "
-           "TEXT)) FROM observations "
-           "JOIN imports ON imports.id = import_id WHERE serving IS NULL "
-"AND training IS NULL ORDER BY observations.id");
+  for (sqlite::Rows rows =
+           reader->Query("SELECT workload, time_us, serving, training, coalesce(nullif(label, ''), "
+                         "CAST(import_id AS "
+                         "TEXT)) FROM observations "
+                         "JOIN imports ON imports.id = import_id WHERE serving IS NULL "
+                         "AND training IS NULL ORDER BY observations.id");
        rows.Next();)
     observations.emplace_back(rows.Bytes(4), ObservationOf(rows));
   return observations;

@@ -15,10 +15,12 @@ double MissOf(const Run& run, const Constants& constants) {
 }
 
 void NoteRun(const Stack& stack, Calibration::Runs& known) {
-  if (std::ranges::count(known.settings, stack.Setting()) == 0) known.settings.push_back(stack.Setting());
+  if (std::ranges::count(known.settings, stack.Setting()) == 0)
+    known.settings.push_back(stack.Setting());
   std::ranges::sort(known.settings);
   if (!stack.release.year) return;
-  known.first_year = known.last_year == 0 ? *stack.release.year : std::min(known.first_year, *stack.release.year);
+  known.first_year =
+      known.last_year == 0 ? *stack.release.year : std::min(known.first_year, *stack.release.year);
   known.last_year = std::max(known.last_year, *stack.release.year);
 }
 
@@ -57,7 +59,8 @@ double MarginOf(const std::vector<const Residual*>& residuals, double usual) {
 EstimatedPlan Run::Priced(const Constants& constants) const {
   EstimatedPlan priced = estimated;
   priced.time = StepTime(*priced.model, priced.plan, Stages(*priced.model, priced.plan),
-                         {stack(), constants, job->platform().network}).Play();
+                         {stack(), constants, job->platform().network})
+                    .Play();
   priced.sigma_of_terms = SigmaOfTerms(priced.plan, stack(), priced.time, priced.is_analytic);
   return priced;
 }
@@ -86,7 +89,8 @@ Calibration FitConstants(const Runs& runs) {
   for (const Run* run : runs) {
     for (const Level& level : calibration.LevelsOf(run->stack())) {
       if (!starts.try_emplace(level.name, std::ssize(sigmas)).second) continue;
-      for (const Constant& each : constants) sigmas.push_back(level.sigma_scale * each.*level.sigma);
+      for (const Constant& each : constants)
+        sigmas.push_back(level.sigma_scale * each.*level.sigma);
     }
   }
   const Eigen::Map<Eigen::VectorXd> scales(sigmas.data(), std::ssize(sigmas));
@@ -98,7 +102,8 @@ Calibration FitConstants(const Runs& runs) {
       const Constants here = calibration.ConstantsOf(run->stack());
       const double miss = MissOf(*run, here);
       const double size = sizes.at(run->source);
-      const double root_weight = std::sqrt(std::min(kSourceRuns, 2 * size) / kUsualMiss / size / std::hypot(miss, kSmallMiss));
+      const double root_weight = std::sqrt(std::min(kSourceRuns, 2 * size) / kUsualMiss / size /
+                                           std::hypot(miss, kSmallMiss));
       Eigen::VectorXd changes(count);
       for (Eigen::Index at = 0; const Constant& each : constants) {
         Constants nudged = here;
@@ -113,7 +118,8 @@ Calibration FitConstants(const Runs& runs) {
     Eigen::MatrixXd curvature = slopes.transpose() * slopes;
     curvature.diagonal().array() += 1;
     const Eigen::VectorXd step = curvature.ldlt().solve(slopes.transpose() * misses + unknowns);
-    unknowns -= step * std::min(1.0, kLongestStep / step.cwiseProduct(scales).cwiseAbs().maxCoeff());
+    unknowns -=
+        step * std::min(1.0, kLongestStep / step.cwiseProduct(scales).cwiseAbs().maxCoeff());
     for (const auto& [level, start] : starts) {
       const Eigen::VectorXd offsets = unknowns.cwiseProduct(scales).segment(start, count);
       calibration.offsets[level].assign(offsets.begin(), offsets.end());
@@ -124,16 +130,19 @@ Calibration FitConstants(const Runs& runs) {
 
 Residual ResidualOf(const Run& run, const Calibration& calibration) {
   const EstimatedPlan priced = run.Priced(calibration.ConstantsOf(run.stack()));
-  return {&run, std::log(priced.time.total_us() / run.time_us), priced.sigma_of_terms, calibration.HasSeen(run.stack())};
+  return {&run, std::log(priced.time.total_us() / run.time_us), priced.sigma_of_terms,
+          calibration.HasSeen(run.stack())};
 }
 
-void SetSigmas(const std::vector<Residual>& by_group, const std::vector<Residual>& by_source, Calibration& calibration) {
+void SetSigmas(const std::vector<Residual>& by_group, const std::vector<Residual>& by_source,
+               Calibration& calibration) {
   for (auto& [name, known] : calibration.runs) {
     std::map<std::string, std::vector<double>> scales;
     std::vector<const Residual*> own;
     for (const Residual& each : by_group) {
       if (each.run->stack().release.framework->name != name || !each.is_seen) continue;
-      scales[each.run->source].push_back(std::abs(each.miss) / kNinetyPercent / each.sigma_of_terms);
+      scales[each.run->source].push_back(std::abs(each.miss) / kNinetyPercent /
+                                         each.sigma_of_terms);
       own.push_back(&each);
     }
     if (const double scale = Covering(scales); scale > 0) known.scale = scale;
@@ -142,7 +151,8 @@ void SetSigmas(const std::vector<Residual>& by_group, const std::vector<Residual
   std::map<std::string, std::vector<double>> sigmas;
   for (const Residual& each : by_source) {
     if (each.is_seen) continue;
-    const double variance = std::pow(each.miss / kNinetyPercent, 2) - std::pow(each.sigma_of_terms, 2);
+    const double variance =
+        std::pow(each.miss / kNinetyPercent, 2) - std::pow(each.sigma_of_terms, 2);
     sigmas[each.run->source].push_back(std::sqrt(std::max(variance, 0.0)));
   }
   if (const double sigma = Covering(sigmas); sigma > 0) calibration.unseen_sigma = sigma;

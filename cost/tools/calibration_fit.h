@@ -39,8 +39,8 @@ struct Residual {
 // With the usual scales of sigmas.
 Calibration FitConstants(const Runs& runs);
 Residual ResidualOf(const Run& run, const Calibration& calibration);
-// Sets those scales from runs whose groups were left out, and the sigma of unseen settings from runs
-// whose sources were.
+// Sets those scales from runs whose groups were left out, and the sigma of unseen settings from
+// runs whose sources were.
 void SetSigmas(const std::vector<Residual>& by_group, const std::vector<Residual>& by_source,
                Calibration& calibration);
 

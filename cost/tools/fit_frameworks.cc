@@ -1,9 +1,9 @@
 // fit_frameworks RUNS.jsonl STORE [HELD_OUT.csv] > frameworks.json
 //
-// Fits the frameworks' constants to the step times of training runs, with the records of STORE. Each
-// line has a run's source, group, config and time_us, and the costd.v1.PlanRequest that pins it.
-// HELD_OUT.csv gets each run's interval from a fit without its group, from one without its source,
-// and from each of those after observations of three other groups of that source.
+// Fits the frameworks' constants to the step times of training runs, with the records of STORE.
+// Each line has a run's source, group, config and time_us, and the costd.v1.PlanRequest that pins
+// it. HELD_OUT.csv gets each run's interval from a fit without its group, from one without its
+// source, and from each of those after observations of three other groups of that source.
 
 #include <google/protobuf/util/json_util.h>
 
@@ -36,23 +36,27 @@ std::deque<Run> ReadRuns(const Snapshot& snapshot, const std::string& path) {
   std::map<std::string, std::map<std::string, int>> folds;
   const MappedFile file(path);
   ForEachPart(Trim(file.bytes()), '\n', [&](std::string_view line) {
-    WithContext([&] { return fmt::format("line {}", runs.size()); }, [&] {
-      Run& run = runs.emplace_back();
-      const Json json = ParseJson(line);
-      v1::PlanRequest request;
-      if (!google::protobuf::util::JsonStringToMessage(json.at("request").dump(), &request).ok())
-        BadInput("its request is no costd.v1.PlanRequest");
-      const std::string config = json.at("config").dump();
-      request.mutable_workload()->set_program_id(ContentHash(config));
-      run.source = json.at("source");
-      run.group = json.at("group");
-      run.time_us = json.at("time_us");
-      std::map<std::string, int>& groups = folds[run.source];
-      run.fold = groups.try_emplace(run.group, groups.size() % kFolds).first->second;
-      run.job = std::make_unique<PlanJob>(snapshot, ProgramSource{v1::PROGRAM_FORMAT_TRANSFORMER_CONFIG, config}, request);
-      // Where a source leaves a choice unsaid, it is the best that fits.
-      run.estimated = run.job->Rank(1).plans[0];
-    });
+    WithContext(
+        [&] { return fmt::format("line {}", runs.size()); },
+        [&] {
+          Run& run = runs.emplace_back();
+          const Json json = ParseJson(line);
+          v1::PlanRequest request;
+          if (!google::protobuf::util::JsonStringToMessage(json.at("request").dump(), &request)
+                   .ok())
+            BadInput("its request is no costd.v1.PlanRequest");
+          const std::string config = json.at("config").dump();
+          request.mutable_workload()->set_program_id(ContentHash(config));
+          run.source = json.at("source");
+          run.group = json.at("group");
+          run.time_us = json.at("time_us");
+          std::map<std::string, int>& groups = folds[run.source];
+          run.fold = groups.try_emplace(run.group, groups.size() % kFolds).first->second;
+          run.job = std::make_unique<PlanJob>(
+              snapshot, ProgramSource{v1::PROGRAM_FORMAT_TRANSFORMER_CONFIG, config}, request);
+          // Where a source leaves a choice unsaid, it is the best that fits.
+          run.estimated = run.job->Rank(1).plans[0];
+        });
   });
   return runs;
 }
@@ -99,7 +103,8 @@ PlanSummary SummaryOf(const Run& run, const Calibration& calibration) {
 }
 
 // One run each of some other groups of its source.
-std::vector<ObservedPlan> Observations(const Run& run, const std::deque<Run>& all, const Calibration& calibration) {
+std::vector<ObservedPlan> Observations(const Run& run, const std::deque<Run>& all,
+                                       const Calibration& calibration) {
   Runs others;
   for (const Run& other : all) {
     if (other.source == run.source && other.group != run.group) others.push_back(&other);
@@ -114,11 +119,13 @@ std::vector<ObservedPlan> Observations(const Run& run, const std::deque<Run>& al
   return observed;
 }
 
-void WriteHeldOut(const std::deque<Run>& runs, const Study& by_group, const Study& by_source, const std::string& path) {
+void WriteHeldOut(const std::deque<Run>& runs, const Study& by_group, const Study& by_source,
+                  const std::string& path) {
   AtomicFile file(path);
   std::vector<std::string> header;
   for (const char* test : {"group", "group_observed", "source", "source_observed"}) {
-    for (const char* end : {"value", "low", "high"}) header.push_back(fmt::format("{}_{}", test, end));
+    for (const char* end : {"value", "low", "high"})
+      header.push_back(fmt::format("{}_{}", test, end));
   }
   file.Write(CsvLine(header));
   for (const Run& run : runs) {
@@ -126,8 +133,10 @@ void WriteHeldOut(const std::deque<Run>& runs, const Study& by_group, const Stud
     for (const Calibration* fit : {&by_group.Without(run), &by_source.Without(run)}) {
       for (const PlanCorrection& correction :
            {PlanCorrection(), CorrectPlan(SummaryOf(run, *fit), Observations(run, runs, *fit))}) {
-        const EstimatedPlan priced = run.Priced(Scaled(fit->ConstantsOf(run.stack()), correction.scales));
-        const double sigma = correction.sigma_scale * SigmaOfStep(*fit, run.stack(), priced.sigma_of_terms);
+        const EstimatedPlan priced =
+            run.Priced(Scaled(fit->ConstantsOf(run.stack()), correction.scales));
+        const double sigma =
+            correction.sigma_scale * SigmaOfStep(*fit, run.stack(), priced.sigma_of_terms);
         for (const double side : {0.0, -kNinetyPercent, kNinetyPercent})
           cells.push_back(fmt::format("{}", priced.time.total_us() * std::exp(side * sigma)));
       }
@@ -138,11 +147,13 @@ void WriteHeldOut(const std::deque<Run>& runs, const Study& by_group, const Stud
 }
 
 void Main(std::span<char*> arguments) {
-  if (arguments.size() < 3) BadInput("usage: fit_frameworks RUNS.jsonl STORE [HELD_OUT.csv] > frameworks.json");
+  if (arguments.size() < 3)
+    BadInput("usage: fit_frameworks RUNS.jsonl STORE [HELD_OUT.csv] > frameworks.json");
   Store store(arguments[2], /*creates=*/true);
   const Snapshot snapshot(store, {}, {}, arguments[2] + std::string(".cache/fits"), nullptr);
   const std::deque<Run> runs = ReadRuns(snapshot, arguments[1]);
-  std::future<Study> sources = std::async(std::launch::async, [&] { return Study(runs, [](const Run& run) { return run.source; }); });
+  std::future<Study> sources = std::async(
+      std::launch::async, [&] { return Study(runs, [](const Run& run) { return run.source; }); });
   Study by_group(runs, [](const Run& run) { return std::to_string(run.fold); });
   Runs all;
   for (const Run& run : runs) all.push_back(&run);

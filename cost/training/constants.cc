@@ -105,9 +105,11 @@ std::vector<Level> Calibration::LevelsOf(const Stack& stack) const {
   // Nothing is carried on past the releases that have runs.
   if (const Runs& known = RunsOf(framework); known.last_year > known.first_year) {
     const double middle = (known.first_year + known.last_year) / 2;
-    const double year = stack.release.year.value_or(stack.release.is_newest ? known.last_year : middle);
+    const double year =
+        stack.release.year.value_or(stack.release.is_newest ? known.last_year : middle);
     levels.push_back({fmt::format("{}, each year", framework.name),
-                      std::clamp(year, known.first_year, known.last_year) - middle, &Constant::year_sigma});
+                      std::clamp(year, known.first_year, known.last_year) - middle,
+                      &Constant::year_sigma});
   }
   return levels;
 }

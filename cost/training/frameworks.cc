@@ -10,9 +10,19 @@ namespace costd::parallel {
 namespace {
 
 Framework Megatron() {
-  return {.name = "megatron", .alias = "megatron-core", .format = "megatron", .code = LayerCode::kFused,
-          .tensors = true, .pipelines = true, .interleaves = true, .sequences = true, .contexts = true,
-          .experts = true, .zero_stages = {0, 1, 2, 3}, .predicts_later = true, .kept_logit_bytes = 2};
+  return {.name = "megatron",
+          .alias = "megatron-core",
+          .format = "megatron",
+          .code = LayerCode::kFused,
+          .tensors = true,
+          .pipelines = true,
+          .interleaves = true,
+          .sequences = true,
+          .contexts = true,
+          .experts = true,
+          .zero_stages = {0, 1, 2, 3},
+          .predicts_later = true,
+          .kept_logit_bytes = 2};
 }
 
 Framework Nemo() {
@@ -53,19 +63,57 @@ std::span<const Framework> Frameworks() {
   static const std::vector<Framework> all = {
       Megatron(),
       Nemo(),
-      {.name = "fsdp", .alias = "fsdp1", .hybrid = true, .zero_stages = {0, 2, 3}, .overlap = true,
-       .reduced_bytes = 2, .casts_on_gather = true},
-      {.name = "fsdp2", .alias = "torchtitan", .format = "torchtitan", .tensors = true, .pipelines = true,
-       .interleaves = true, .sequences = true, .contexts = true, .experts = true, .hybrid = true,
-       .zero_stages = {1, 3}, .recomputations = {Recompute::kNone, Recompute::kPerOp, Recompute::kFull},
-       .overlap = true, .casts_on_gather = true, .kept_logit_bytes = 2, .working_logit_bytes = 4},
-      {.name = "deepspeed", .alias = "deepspeed", .format = "deepspeed", .tensors = true, .pipelines = true,
-       .zero_stages = {0, 1, 2, 3}, .gradient_bytes = 2, .reduced_bytes = 2, .kept_logit_bytes = 2,
+      {.name = "fsdp",
+       .alias = "fsdp1",
+       .hybrid = true,
+       .zero_stages = {0, 2, 3},
+       .overlap = true,
+       .reduced_bytes = 2,
+       .casts_on_gather = true},
+      {.name = "fsdp2",
+       .alias = "torchtitan",
+       .format = "torchtitan",
+       .tensors = true,
+       .pipelines = true,
+       .interleaves = true,
+       .sequences = true,
+       .contexts = true,
+       .experts = true,
+       .hybrid = true,
+       .zero_stages = {1, 3},
+       .recomputations = {Recompute::kNone, Recompute::kPerOp, Recompute::kFull},
+       .overlap = true,
+       .casts_on_gather = true,
+       .kept_logit_bytes = 2,
        .working_logit_bytes = 4},
-      {.name = "nanotron", .alias = "nanotron", .code = LayerCode::kFused, .tensors = true, .pipelines = true,
-       .sequences = true, .zero_stages = {0, 1}, .balance = true, .kept_logit_bytes = 2, .working_logit_bytes = 2},
-      {.name = "transformers", .alias = "pytorch", .code = LayerCode::kTransformers, .hybrid = true,
-       .zero_stages = {0, 2, 3}, .overlap = true, .frees_gradients = true, .casts_on_gather = true}};
+      {.name = "deepspeed",
+       .alias = "deepspeed",
+       .format = "deepspeed",
+       .tensors = true,
+       .pipelines = true,
+       .zero_stages = {0, 1, 2, 3},
+       .gradient_bytes = 2,
+       .reduced_bytes = 2,
+       .kept_logit_bytes = 2,
+       .working_logit_bytes = 4},
+      {.name = "nanotron",
+       .alias = "nanotron",
+       .code = LayerCode::kFused,
+       .tensors = true,
+       .pipelines = true,
+       .sequences = true,
+       .zero_stages = {0, 1},
+       .balance = true,
+       .kept_logit_bytes = 2,
+       .working_logit_bytes = 2},
+      {.name = "transformers",
+       .alias = "pytorch",
+       .code = LayerCode::kTransformers,
+       .hybrid = true,
+       .zero_stages = {0, 2, 3},
+       .overlap = true,
+       .frees_gradients = true,
+       .casts_on_gather = true}};
   return all;
 }
 
@@ -95,7 +143,8 @@ Release ReleaseOf(const Framework& framework, const std::string& version) {
     return release;
   }
   // The others' attention is PyTorch's. torchtitan 0.1 came out in June 2025, and 0.2 in October.
-  if (number) release.year = number->major == 0 ? 2025.1 + 0.35 * number->minor : YearOfPyTorch(*number);
+  if (number)
+    release.year = number->major == 0 ? 2025.1 + 0.35 * number->minor : YearOfPyTorch(*number);
   if (!release.year && framework.name == "fsdp") release.year = YearOfPyTorch({2, 0});
   if (release.year && *release.year < YearOfPyTorch({2, 11}))
     release.attention = *release.year < YearOfPyTorch({2, 2}) ? AttentionKernel::kFlashAttention1
@@ -105,7 +154,8 @@ Release ReleaseOf(const Framework& framework, const std::string& version) {
 
 const Framework& ImplementationOf(const Framework& framework, bool flash) {
   static const Framework local = LocalMegatron();
-  return !flash && (framework.format == "megatron" || framework.name == "deepspeed") ? local : framework;
+  return !flash && (framework.format == "megatron" || framework.name == "deepspeed") ? local
+                                                                                     : framework;
 }
 
 }  // namespace costd::parallel

@@ -48,7 +48,8 @@ struct Framework {
   bool frees_gradients = false;
   // Its halves are made from the master weights as they are gathered, and are not kept.
   bool casts_on_gather = false;
-  // For each logit: what its cross-entropy keeps beyond a half, and what it holds beyond that at most.
+  // For each logit: what its cross-entropy keeps beyond a half, and what it holds beyond that at
+  // most.
   double kept_logit_bytes = 0;
   double working_logit_bytes = 0;
 };

@@ -43,9 +43,11 @@ class LayoutFinder {
     const Framework& framework = *problem.framework;
     const std::vector<int64_t> all = Divisors(devices());
     std::vector<int64_t> degrees = framework.tensors && facts_.reach >= 0.5 ? all : one;
-    std::erase_if(degrees, [&](int64_t tp) { return tp > 2 * problem.cluster.DomainOf(devices()); });
+    std::erase_if(degrees,
+                  [&](int64_t tp) { return tp > 2 * problem.cluster.DomainOf(devices()); });
     std::vector<int64_t> contexts = framework.contexts && pins_.base.flash ? all : one;
-    std::erase_if(contexts, [&](int64_t cp) { return cp > 1 && facts_.positions < cp * kLeastContext; });
+    std::erase_if(contexts,
+                  [&](int64_t cp) { return cp > 1 && facts_.positions < cp * kLeastContext; });
     Plan plan = pins_.base;
     for (const int64_t tp : PinnedOr(pins_.tp, degrees)) {
       for (const int64_t cp : PinnedOr(pins_.cp, contexts)) {
@@ -67,7 +69,16 @@ class LayoutFinder {
 
  private:
   // In the order that they are checked.
-  enum class Check : uint8_t { kNone, kTensors, kContext, kLayers, kDevices, kExperts, kBatch, kInterleave };
+  enum class Check : uint8_t {
+    kNone,
+    kTensors,
+    kContext,
+    kLayers,
+    kDevices,
+    kExperts,
+    kBatch,
+    kInterleave
+  };
 
   int64_t devices() const { return problem_.cluster.devices(); }
 
@@ -105,9 +116,11 @@ class LayoutFinder {
     const bool usable = plan.devices() == devices() || (may_idle && plan.devices() < devices());
     if (!Require(usable, Check::kDevices,
                  "dp={} x tp={} x pp={}{} is {} devices, and the cluster has {}", plan.dp, plan.tp,
-                 plan.pp, plan.cp > 1 ? fmt::format(" x cp={}", plan.cp) : "", plan.devices(), devices()) ||
+                 plan.pp, plan.cp > 1 ? fmt::format(" x cp={}", plan.cp) : "", plan.devices(),
+                 devices()) ||
         !Require(plan.replicas() % pins_.shard.value_or(1) == 0, Check::kDevices,
-                 "shard={} does not divide the {} replicas", pins_.shard.value_or(1), plan.replicas()))
+                 "shard={} does not divide the {} replicas", pins_.shard.value_or(1),
+                 plan.replicas()))
       return;
     plan.sequence_parallel = BySequence(plan);
     for (const Plan& each : WithExperts(plan)) TryBatches(each);
@@ -155,7 +168,8 @@ class LayoutFinder {
   }
 
   void TryInterleaves(Plan plan) {
-    const int64_t most = pins_.interleave.value_or(problem_.framework->interleaves ? kMaxInterleave : 1);
+    const int64_t most =
+        pins_.interleave.value_or(problem_.framework->interleaves ? kMaxInterleave : 1);
     for (; plan.interleave <= most; ++plan.interleave) {
       if (plan.interleave > 1) {
         if (!pins_.interleave && !DealsEvenly(plan)) continue;
@@ -172,33 +186,37 @@ class LayoutFinder {
 
   // Sequence parallelism moves no more than the sums that it replaces, and keeps less.
   bool BySequence(const Plan& plan) const {
-    return pins_.sequence_parallel.value_or(
-        plan.tp > 1 && (problem_.framework->sequences || facts_.experts > 0) &&
-        Undivided(facts_.sequence_counts, plan.tp) == nullptr &&
-        facts_.sequence_counts.size() > facts_.counts.size());
+    return pins_.sequence_parallel.value_or(plan.tp > 1 &&
+                                            (problem_.framework->sequences || facts_.experts > 0) &&
+                                            Undivided(facts_.sequence_counts, plan.tp) == nullptr &&
+                                            facts_.sequence_counts.size() > facts_.counts.size());
   }
 
   bool PositionsDivide(const Plan& plan) {
     if (plan.cp == 1) return true;
     const int64_t pieces = plan.cp * (plan.exchanges_heads ? 1 : 2);
-    return Require(facts_.context_obstacle.empty(), Check::kContext, "cp={} cannot divide the positions, as {}",
-                   plan.cp, facts_.context_obstacle) &&
-           Require(facts_.positions % (pieces * (BySequence(plan) ? plan.tp : 1)) == 0, Check::kContext,
-                   "cp={} with tp={} does not divide the {} positions into equal pieces", plan.cp, plan.tp,
-                   facts_.positions) &&
-           Require(!plan.exchanges_heads || facts_.key_heads % (plan.cp * plan.tp) == 0, Check::kContext,
-                   "context=all_to_all needs cp={} x tp={} to divide the {} key heads", plan.cp, plan.tp,
-                   facts_.key_heads);
+    return Require(facts_.context_obstacle.empty(), Check::kContext,
+                   "cp={} cannot divide the positions, as {}", plan.cp, facts_.context_obstacle) &&
+           Require(facts_.positions % (pieces * (BySequence(plan) ? plan.tp : 1)) == 0,
+                   Check::kContext,
+                   "cp={} with tp={} does not divide the {} positions into equal pieces", plan.cp,
+                   plan.tp, facts_.positions) &&
+           Require(!plan.exchanges_heads || facts_.key_heads % (plan.cp * plan.tp) == 0,
+                   Check::kContext,
+                   "context=all_to_all needs cp={} x tp={} to divide the {} key heads", plan.cp,
+                   plan.tp, facts_.key_heads);
   }
 
   // A search leaves each expert whole, or divides it as the other layers are.
   std::vector<Plan> WithExperts(Plan plan) {
     const bool searches = problem_.framework->experts && facts_.experts > 0;
     std::vector<int64_t> parts = {1};
-    if (plan.tp > 1 && facts_.experts > 0 && (!searches || facts_.expert_width / plan.tp >= kLeastExpertWidth))
+    if (plan.tp > 1 && facts_.experts > 0 &&
+        (!searches || facts_.expert_width / plan.tp >= kLeastExpertWidth))
       parts = searches ? std::vector<int64_t>{1, plan.tp} : std::vector{plan.tp};
     std::vector<Plan> plans;
-    for (const int64_t ep : PinnedOr(pins_.ep, searches ? Divisors(facts_.experts) : std::vector<int64_t>{1})) {
+    for (const int64_t ep :
+         PinnedOr(pins_.ep, searches ? Divisors(facts_.experts) : std::vector<int64_t>{1})) {
       for (const int64_t expert_tp : PinnedOr(pins_.expert_tp, parts)) {
         plan.ep = ep;
         plan.expert_tp = expert_tp;
@@ -211,17 +229,18 @@ class LayoutFinder {
   bool ExpertsDivide(const Plan& plan) {
     if (facts_.experts == 0)
       return Require(plan.ep * plan.expert_tp == 1, Check::kExperts,
-                     "ep={} and expert_tp={} have nothing to divide, as the model has no experts", plan.ep,
-                     plan.expert_tp);
+                     "ep={} and expert_tp={} have nothing to divide, as the model has no experts",
+                     plan.ep, plan.expert_tp);
     return Require(plan.tp == 1 || plan.sequence_parallel, Check::kExperts,
                    "experts with tp={} need sequence_parallel=1", plan.tp) &&
-           Require(facts_.experts % plan.ep == 0, Check::kExperts, "ep={} does not divide the {} experts",
-                   plan.ep, facts_.experts) &&
+           Require(facts_.experts % plan.ep == 0, Check::kExperts,
+                   "ep={} does not divide the {} experts", plan.ep, facts_.experts) &&
            Require(facts_.expert_width % plan.expert_tp == 0, Check::kExperts,
-                   "expert_tp={} does not divide an expert's {} columns", plan.expert_tp, facts_.expert_width) &&
+                   "expert_tp={} does not divide an expert's {} columns", plan.expert_tp,
+                   facts_.expert_width) &&
            Require(plan.stage_devices() % (plan.ep * plan.expert_tp) == 0, Check::kExperts,
-                   "ep={} x expert_tp={} does not divide the {} devices of a stage", plan.ep, plan.expert_tp,
-                   plan.stage_devices());
+                   "ep={} x expert_tp={} does not divide the {} devices of a stage", plan.ep,
+                   plan.expert_tp, plan.stage_devices());
   }
 
   const Problem& problem_;

@@ -31,7 +31,8 @@ struct Pins {
   Plan base = {.flash = true};
 
   bool narrows_the_search() const {
-    return dp || tp || pp || cp || ep || expert_tp || shard || micro_batch || interleave || zero || recompute || sequence_parallel;
+    return dp || tp || pp || cp || ep || expert_tp || shard || micro_batch || interleave || zero ||
+           recompute || sequence_parallel;
   }
 };
 

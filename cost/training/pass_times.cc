@@ -41,8 +41,9 @@ PassTimes::PassTimes(const ShardedModel& model, const Plan& plan, const Platform
       platform_(platform),
       constants_(platform.constants),
       slowdown_(1 + constants_.straggle *
-                        std::log2(std::ceil(static_cast<double>(plan.devices()) /
-                                            static_cast<double>(platform.network.cluster().devices_per_node)))),
+                        std::log2(std::ceil(
+                            static_cast<double>(plan.devices()) /
+                            static_cast<double>(platform.network.cluster().devices_per_node)))),
       attention_scale_(constants_.attention *
                        SlowdownOf(platform.stack.release.attention, platform.stack.architecture)),
       known_(model.parts.back().kind + 1) {}
@@ -59,8 +60,9 @@ Group PassTimes::GroupOf(int64_t ranks, int64_t stride) const {
 }
 
 double PassTimes::AmongShards(Collective collective, bool of_experts, double bytes) {
-  const Group group = GroupOf(plan_.zero == 0 ? plan_.replicas(of_experts) : plan_.shards(of_experts),
-                              plan_.stage_devices() / plan_.replicas(of_experts));
+  const Group group =
+      GroupOf(plan_.zero == 0 ? plan_.replicas(of_experts) : plan_.shards(of_experts),
+              plan_.stage_devices() / plan_.replicas(of_experts));
   return (group.nodes > 1 ? constants_.data_exchange : 1) * Time({collective, group, bytes});
 }
 
@@ -71,13 +73,15 @@ double PassTimes::ReducedBytes(const Weights::Kind& weights) const {
 double PassTimes::ExchangeUs(const Exchange& exchange) {
   const auto among = [&](int64_t ranks, int64_t stride, double in_a_node, double across_nodes) {
     const Group group = GroupOf(ranks, stride);
-    return (group.nodes > 1 ? across_nodes : in_a_node) * Time({exchange.collective, group, exchange.bytes});
+    return (group.nodes > 1 ? across_nodes : in_a_node) *
+           Time({exchange.collective, group, exchange.bytes});
   };
   switch (exchange.axis) {
     case MeshAxis::kContext:
       return among(plan_.cp, plan_.tp, constants_.context_exchange, constants_.context_exchange);
     case MeshAxis::kExpert:
-      return among(plan_.ep, plan_.expert_tp, constants_.expert_exchange, constants_.expert_network);
+      return among(plan_.ep, plan_.expert_tp, constants_.expert_exchange,
+                   constants_.expert_network);
     case MeshAxis::kExpertTensor:
       return among(plan_.expert_tp, 1, constants_.expert_exchange, constants_.tensor_network);
     case MeshAxis::kTensor:
@@ -87,15 +91,17 @@ double PassTimes::ExchangeUs(const Exchange& exchange) {
 }
 
 Spent PassTimes::OfPass(const PassWork& pass, double more_us) {
-  const double finer = plan_.fp8 == Fp8::kBlock ? 1 : plan_.fp8 == Fp8::kRow ? kRowScalesOverBlocks : 0;
-  const double products =
-      plan_.fp8 == Fp8::kNo ? constants_.products
-                            : constants_.products * constants_.fp8_products * (1 + finer * constants_.block_scales);
+  const double finer = plan_.fp8 == Fp8::kBlock ? 1
+                       : plan_.fp8 == Fp8::kRow ? kRowScalesOverBlocks
+                                                : 0;
+  const double products = plan_.fp8 == Fp8::kNo ? constants_.products
+                                                : constants_.products * constants_.fp8_products *
+                                                      (1 + finer * constants_.block_scales);
   const double matmul_us = products * pass.matmul_us;
   const double attention_us = attention_scale_ * pass.attention_us;
   const double kernels_us =
-      slowdown_ * (matmul_us + products * constants_.expert_products * pass.expert_us + attention_us +
-                   constants_.streams * pass.stream_us + more_us +
+      slowdown_ * (matmul_us + products * constants_.expert_products * pass.expert_us +
+                   attention_us + constants_.streams * pass.stream_us + more_us +
                    model_.us_per_byte * (constants_.loss_bytes / 2 * pass.logits +
                                          constants_.fp8_cast_bytes * pass.fp8_elements));
   // By MeshAxis.
@@ -125,8 +131,8 @@ const Spent& PassTimes::OfPart(size_t at, bool backward) {
   // The first gradient of a step takes the place of none.
   const auto passes = static_cast<double>(plan_.micro_batches);
   const double added = platform_.framework().frees_gradients ? (passes - 1) / passes : 1;
-  Spent sum = OfPass(part.work->backward,
-                     added * constants_.accumulation_bytes * part.weights.trained() * model_.us_per_byte);
+  Spent sum = OfPass(part.work->backward, added * constants_.accumulation_bytes *
+                                              part.weights.trained() * model_.us_per_byte);
   if (model_.IsLayer(at) && plan_.recompute != Recompute::kNone)
     sum += OfPass(part.work->with(plan_.recompute).work, 0);
   return spent.emplace(sum);
@@ -143,7 +149,8 @@ double PassTimes::ReplicasUs(size_t at, bool backward) {
     if (plan_.zero == 3)
       time_us += AmongShards(Collective::kAllGather, of_experts,
                              weights.trained * model_.element_bytes + weights.frozen_bytes);
-    if (backward) time_us += AmongShards(Collective::kReduceScatter, of_experts, ReducedBytes(weights));
+    if (backward)
+      time_us += AmongShards(Collective::kReduceScatter, of_experts, ReducedBytes(weights));
   }
   return known.emplace(time_us);
 }
@@ -156,12 +163,14 @@ double PassTimes::Unhidden(double communication_us, double compute_us) const {
 
 double PassTimes::SendUs(int64_t from_chunk, double bytes) {
   const int64_t domain = platform_.network.cluster().DomainOf(plan_.devices());
-  const auto node_of = [&](int64_t chunk) { return chunk % plan_.pp * plan_.stage_devices() / domain; };
+  const auto node_of = [&](int64_t chunk) {
+    return chunk % plan_.pp * plan_.stage_devices() / domain;
+  };
   const Group pair{2, node_of(from_chunk) == node_of(from_chunk + 1) ? 1 : 2};
-  const double gather_us =
-      plan_.sequence_parallel
-          ? 0
-          : Time({Collective::kAllGather, GroupOf(plan_.tp, 1), bytes * static_cast<double>(plan_.tp)});
+  const double gather_us = plan_.sequence_parallel
+                               ? 0
+                               : Time({Collective::kAllGather, GroupOf(plan_.tp, 1),
+                                       bytes * static_cast<double>(plan_.tp)});
   return gather_us + constants_.stage_exchange * Time({Collective::kSendRecv, pair, bytes});
 }
 
@@ -184,7 +193,8 @@ double PassTimes::ReduceUs(const Weights& weights) {
 }
 
 double PassTimes::TieUs(double parameters) {
-  const Group ends{2, plan_.devices() > platform_.network.cluster().DomainOf(plan_.devices()) ? 2 : 1};
+  const Group ends{2,
+                   plan_.devices() > platform_.network.cluster().DomainOf(plan_.devices()) ? 2 : 1};
   return Time({Collective::kAllReduce, ends, ReducedBytes({parameters})});
 }
 
@@ -199,7 +209,8 @@ double PassTimes::UpdateUs(const Weights& weights) const {
   constexpr double kOfAdamW = 28;
   const double bytes = kWeightAndGradient + 2 * *model_.state_bytes;
   if (plan_.offload)
-    return parameters * (bytes / kHostMemoryBytesPerUs + 2 * model_.element_bytes / kHostLinkBytesPerUs);
+    return parameters *
+           (bytes / kHostMemoryBytesPerUs + 2 * model_.element_bytes / kHostLinkBytesPerUs);
   return parameters * constants_.update_bytes * bytes / kOfAdamW * model_.us_per_byte;
 }
 

@@ -23,11 +23,13 @@ constexpr double kFallbackSlowdown = 0.3;
 
 }  // namespace
 
-double SigmaOfTerms(const Plan& plan, const Stack& stack, const StepTime::Split& time, bool is_analytic) {
+double SigmaOfTerms(const Plan& plan, const Stack& stack, const StepTime::Split& time,
+                    bool is_analytic) {
   const double network = is_analytic ? kNominalNetworkSigma : kMeasuredNetworkSigma;
-  const double of_waits = std::hypot(
-      std::hypot(kHostSigma * time.host_us, network * time.communication_us, kBubbleSigma * time.bubble_us),
-      plan.offload ? kOffloadSigma * time.update_us : 0);
+  const double of_waits =
+      std::hypot(std::hypot(kHostSigma * time.host_us, network * time.communication_us,
+                            kBubbleSigma * time.bubble_us),
+                 plan.offload ? kOffloadSigma * time.update_us : 0);
   return std::hypot(kKernelsSigma, stack.experts ? kExpertsSigma : 0, of_waits / time.total_us());
 }
 
@@ -36,7 +38,8 @@ double SigmaOfStep(const Calibration& calibration, const Stack& stack, double si
                     calibration.HasSeen(stack) ? 0 : calibration.unseen_sigma);
 }
 
-double ExpectedUs(double time_us, double sigma_of_terms, const StepMemory& memory, double memory_bytes) {
+double ExpectedUs(double time_us, double sigma_of_terms, const StepMemory& memory,
+                  double memory_bytes) {
   const double margin = std::log(memory_bytes / memory.total()) / kMemorySigma;
   const double lacks_memory = std::erfc(margin / std::numbers::sqrt2) / 2;
   return time_us * (1 + kSkew * sigma_of_terms) * (1 + kFallbackSlowdown * lacks_memory);

@@ -32,8 +32,8 @@ std::vector<int> ZeroStages(const Problem& problem, const Plan& plan) {
 std::vector<int64_t> ShardSizes(const Problem& problem, const Plan& plan) {
   if (problem.pins.shard) return {*problem.pins.shard};
   const int64_t near = problem.cluster.DomainOf(plan.devices()) / plan.tp;
-  if (!problem.framework->hybrid || plan.zero < 2 || plan.ep > 1 || near < 2 || near >= plan.replicas() ||
-      plan.replicas() % near != 0)
+  if (!problem.framework->hybrid || plan.zero < 2 || plan.ep > 1 || near < 2 ||
+      near >= plan.replicas() || plan.replicas() % near != 0)
     return {0};
   return {0, near};
 }
@@ -66,7 +66,7 @@ class Growth {
 class CandidateFinder {
  public:
   CandidateFinder(const Problem& problem, Sharder& sharder, const Platform& platform)
-      : problem_(problem), pins_(problem.pins) , platform_(platform) {
+      : problem_(problem), pins_(problem.pins), platform_(platform) {
     std::map<std::array<int64_t, 5>, Growth> growths;
     for (Plan plan : LayoutsOf(problem)) {
       Checkpoint();
@@ -100,7 +100,8 @@ class CandidateFinder {
          pins_.recompute ? std::vector{*pins_.recompute} : problem_.framework->recomputations) {
       if (recompute == Recompute::kSelective && !pins_.recompute && !model.has_attention) continue;
       plan.recompute = recompute;
-      if (std::string obstacle = problem_.obstacle ? problem_.obstacle(plan) : ""; !obstacle.empty()) {
+      if (std::string obstacle = problem_.obstacle ? problem_.obstacle(plan) : "";
+          !obstacle.empty()) {
         if (obstacle_.empty()) obstacle_ = std::move(obstacle);
         continue;
       }
@@ -128,29 +129,35 @@ double BytesOf(const EstimatedPlan& estimated) { return estimated.memory.total()
 }  // namespace
 
 // Doubles the devices until something fits, and then tries the counts of nodes between.
-std::optional<LargerCluster> SmallestClusterThatFits(Problem problem, Sharder& sharder, const Platform& platform) {
+std::optional<LargerCluster> SmallestClusterThatFits(Problem problem, Sharder& sharder,
+                                                     const Platform& platform) {
   constexpr int64_t kMaxGrowth = 1024;
   constexpr int64_t kStepsBetween = 8;
   constexpr int64_t kUsualNode = 8;
   const int64_t batch = problem.global_batch;
   const int64_t given = problem.cluster.devices();
   Cluster& cluster = problem.cluster;
-  const int64_t node = cluster.nodes == 1 && kUsualNode % given == 0 ? kUsualNode : cluster.devices_per_node;
-  const Pins& pins = problem.pins = {.micro_batch = problem.fixed_batch.value_or(1), .interleave = 1,
-                                     .recompute = problem.obstacle ? std::nullopt : std::optional(Recompute::kFull),
-                                     .base = problem.pins.base};
+  const int64_t node =
+      cluster.nodes == 1 && kUsualNode % given == 0 ? kUsualNode : cluster.devices_per_node;
+  const Pins& pins = problem.pins = {
+      .micro_batch = problem.fixed_batch.value_or(1),
+      .interleave = 1,
+      .recompute = problem.obstacle ? std::nullopt : std::optional(Recompute::kFull),
+      .base = problem.pins.base};
   const auto fit_on = [&](int64_t devices) -> std::optional<LargerCluster> {
     cluster.devices_per_node = std::min(devices, node);
     cluster.nodes = devices / cluster.devices_per_node;
     cluster.link_domain = std::max(cluster.link_domain, cluster.devices_per_node);
     for (const int64_t size : std::set{batch, RoundUp(batch, devices * *pins.micro_batch)}) {
       problem.global_batch = size;
-      if (std::ranges::any_of(CandidateFinder(problem, sharder, platform).plans(), &EstimatedPlan::fits))
+      if (std::ranges::any_of(CandidateFinder(problem, sharder, platform).plans(),
+                              &EstimatedPlan::fits))
         return LargerCluster{cluster.nodes, cluster.devices_per_node, size};
     }
     return std::nullopt;
   };
-  for (int64_t devices = 2 * given; devices <= std::min(kMaxGrowth * given, kMaxDevices); devices *= 2) {
+  for (int64_t devices = 2 * given; devices <= std::min(kMaxGrowth * given, kMaxDevices);
+       devices *= 2) {
     const std::optional<LargerCluster> fits = fit_on(devices);
     if (!fits) continue;
     const int64_t step = RoundUp(CeilDiv(devices / 2, kStepsBetween), node);
@@ -162,7 +169,8 @@ std::optional<LargerCluster> SmallestClusterThatFits(Problem problem, Sharder& s
   return std::nullopt;
 }
 
-Ranking RankPlans(const Problem& problem, Sharder& sharder, const Platform& platform, size_t limit) {
+Ranking RankPlans(const Problem& problem, Sharder& sharder, const Platform& platform,
+                  size_t limit) {
   CandidateFinder finder(problem, sharder, platform);
   std::vector<EstimatedPlan>& plans = finder.plans();
   if (plans.empty() && !finder.obstacle().empty())
@@ -173,12 +181,14 @@ Ranking RankPlans(const Problem& problem, Sharder& sharder, const Platform& plat
       .fitting = static_cast<size_t>(std::ranges::count_if(plans, &EstimatedPlan::fits))};
   const auto play = [&](EstimatedPlan estimated) {
     Checkpoint();
-    const StepTime step(*estimated.model, estimated.plan, Stages(*estimated.model, estimated.plan), platform);
+    const StepTime step(*estimated.model, estimated.plan, Stages(*estimated.model, estimated.plan),
+                        platform);
     estimated.time = step.Play();
     estimated.is_analytic = step.is_analytic();
-    estimated.sigma_of_terms = SigmaOfTerms(estimated.plan, platform.stack, estimated.time, estimated.is_analytic);
-    estimated.expected_us = ExpectedUs(estimated.time.total_us(), estimated.sigma_of_terms, estimated.memory,
-                                       problem.cluster.memory_bytes);
+    estimated.sigma_of_terms =
+        SigmaOfTerms(estimated.plan, platform.stack, estimated.time, estimated.is_analytic);
+    estimated.expected_us = ExpectedUs(estimated.time.total_us(), estimated.sigma_of_terms,
+                                       estimated.memory, problem.cluster.memory_bytes);
     return ranking.plans.emplace_back(estimated).expected_us;
   };
 

@@ -36,7 +36,8 @@ struct LargerCluster {
   int64_t devices_per_node = 0;
   int64_t global_batch = 0;
 };
-std::optional<LargerCluster> SmallestClusterThatFits(Problem problem, Sharder& sharder, const Platform& platform);
+std::optional<LargerCluster> SmallestClusterThatFits(Problem problem, Sharder& sharder,
+                                                     const Platform& platform);
 
 // "it needs 97.1 GB on ...".
 std::string WhyItDoesNotFit(const EstimatedPlan& estimated, const Cluster& cluster);

@@ -16,7 +16,8 @@ std::vector<double> LayerTimes(const ShardedModel& model, bool start_apart, bool
   for (size_t at = 0; at < model.parts.size(); ++at) {
     const SegmentWork& work = *model.parts[at].work;
     for (const PassWork* pass : {&work.forward, &work.backward})
-      times[std::clamp(at, first, last) - first] += pass->matmul_us + pass->expert_us + pass->attention_us + pass->stream_us;
+      times[std::clamp(at, first, last) - first] +=
+          pass->matmul_us + pass->expert_us + pass->attention_us + pass->stream_us;
   }
   return times;
 }

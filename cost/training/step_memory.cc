@@ -36,14 +36,16 @@ class StageMemory {
         const Weights& weights = model_.parts[at].weights;
         largest_gradients = std::max(largest_gradients, model_.element_bytes * weights.trained());
         largest_weights = std::max(largest_weights, model_.element_bytes * weights.trained() +
-                                                        weights.dense.frozen_bytes + weights.experts.frozen_bytes);
+                                                        weights.dense.frozen_bytes +
+                                                        weights.experts.frozen_bytes);
       }
       chunk += plan_.pp;
     }
     memory.activations += working;
     memory.reserve = ReserveBytes(/*on_gpu=*/true, memory.activations) +
                      (plan_.devices() > 1 ? kCollectiveBytes : 0);
-    for (const bool of_experts : {false, true}) AddState(stages.weights(stage).of(of_experts), of_experts, memory);
+    for (const bool of_experts : {false, true})
+      AddState(stages.weights(stage).of(of_experts), of_experts, memory);
     if (FreesGradients()) memory.activations = std::max(memory.activations - memory.gradients, 0.0);
     // One layer is in use, and one is gathered ahead.
     if (plan_.zero == 3) memory.weights += 2 * largest_weights;
@@ -60,7 +62,8 @@ class StageMemory {
 
   // A pass's peak then holds the gradients that it has made so far.
   bool FreesGradients() const {
-    return framework_.frees_gradients && plan_.micro_batches == 1 && plan_.devices() == 1 && !plan_.offload;
+    return framework_.frees_gradients && plan_.micro_batches == 1 && plan_.devices() == 1 &&
+           !plan_.offload;
   }
 
   Pass PassThrough(size_t begin, size_t end) const {
@@ -74,7 +77,8 @@ class StageMemory {
       const double logits = is_mixed_ ? work.forward.logits : 0;
       pass.kept += framework_.kept_logit_bytes * logits;
       if (FreesGradients()) later_gradients -= gradient_bytes_ * part.weights.trained();
-      const double own = FreesGradients() ? work.peak_with_gradients_bytes + later_gradients : work.peak_bytes;
+      const double own =
+          FreesGradients() ? work.peak_with_gradients_bytes + later_gradients : work.peak_bytes;
       pass.peak = std::max(pass.peak, pass.kept + own + framework_.working_logit_bytes * logits);
       pass.kept += work.with(model_.IsLayer(at) ? plan_.recompute : Recompute::kNone).kept_bytes;
     }
@@ -89,11 +93,14 @@ class StageMemory {
     memory.weights += share_from(3) * (weights.frozen_bytes +
                                        (keeps_halves ? model_.element_bytes * weights.trained : 0));
     // Divided gradients go to the host as they are made.
-    if (!plan_.offload || plan_.zero < 2) memory.gradients += share_from(2) * gradient_bytes_ * weights.trained;
+    if (!plan_.offload || plan_.zero < 2)
+      memory.gradients += share_from(2) * gradient_bytes_ * weights.trained;
     if (plan_.offload) return;
     // The update takes its gradients in f32.
-    const double masters = is_mixed_ ? kF32Bytes + (gradient_bytes_ < kF32Bytes ? kF32Bytes : 0) : 0;
-    memory.optimizer += share_from(1) * weights.trained * (model_.state_bytes.value_or(0) + masters);
+    const double masters =
+        is_mixed_ ? kF32Bytes + (gradient_bytes_ < kF32Bytes ? kF32Bytes : 0) : 0;
+    memory.optimizer +=
+        share_from(1) * weights.trained * (model_.state_bytes.value_or(0) + masters);
   }
 
   const ShardedModel& model_;

@@ -20,7 +20,8 @@ StepTime::StepTime(const ShardedModel& model, const Plan& plan, const Stages& st
       spent.communication_us += times.Unhidden(replicas_us, spent.compute_us);
       // A stage waits for what it sends.
       if (const int64_t link = backward ? chunk - 1 : chunk; link >= 0 && link + 1 < plan.chunks())
-        spent.communication_us += times.SendUs(link, model.parts[stages.end(link) - 1].handed_bytes);
+        spent.communication_us +=
+            times.SendUs(link, model.parts[stages.end(link) - 1].handed_bytes);
       (backward ? chunks_[chunk].backward_us : chunks_[chunk].forward_us) = spent.total_us();
       spent_[chunk % plan.pp] += spent;
     }
@@ -65,10 +66,11 @@ StepTime::Split StepTime::Play(const PassObserver& observe) const {
   const Ending& ending = endings_[busiest];
   const auto passes = static_cast<double>(plan_.micro_batches);
   const Spent& spent = spent_[busiest];
-  Split split{.compute_us = passes * spent.compute_us + ending.update_us,
-              .communication_us = passes * spent.communication_us + ending.reduce_us + ending.gather_us,
-              .host_us = passes * spent.host_us,
-              .update_us = ending.update_us};
+  Split split{
+      .compute_us = passes * spent.compute_us + ending.update_us,
+      .communication_us = passes * spent.communication_us + ending.reduce_us + ending.gather_us,
+      .host_us = passes * spent.host_us,
+      .update_us = ending.update_us};
   if (plan_.pp > 1) split.bubble_us = std::max(reduced_us + after_us - split.total_us(), 0.0);
   return split;
 }

@@ -43,7 +43,8 @@ void SetTraining(const ImportOptions& options, transformer::ModelSpec& model) {
   model.tuning = options.tuning;
   auto& layers = (model.decoder ? *model.decoder : model.encoder.value()).layers;
   if (model.tuning.frozen_layers > std::ssize(layers))
-    BadInput("--freeze is {}, and the model has {} layers", model.tuning.frozen_layers, layers.size());
+    BadInput("--freeze is {}, and the model has {} layers", model.tuning.frozen_layers,
+             layers.size());
   for (int64_t at = 0; at < model.tuning.frozen_layers; ++at) layers[at].frozen = true;
 }
 

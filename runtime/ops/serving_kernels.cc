@@ -129,10 +129,8 @@ OpDef Kernel(std::string_view name, const CostRule& cost) {
 }  // namespace
 
 OpDefs ServingKernelOps() {
-  return {          Kernel("DecodeAttention", kDecodeAttentionCost),
-          Kernel("MlaDecode", kLatentDecodeCost),
-          Kernel("MlaPrefill", kLatentPrefillCost),
-          Kernel(kMoE, kExpertsCost),
+  return {Kernel("DecodeAttention", kDecodeAttentionCost), Kernel("MlaDecode", kLatentDecodeCost),
+          Kernel("MlaPrefill", kLatentPrefillCost), Kernel(kMoE, kExpertsCost),
           Kernel("QuantizedGemm", kQuantizedCost)};
 }
 

@@ -27,10 +27,9 @@ std::optional<Sharding> Follow(const ForwardGraph& graph, const Node& node, size
   if (rule == nullptr) return std::nullopt;
   std::optional<Sharding> sharding = rule->follow(graph.program(), node, input, cut);
   const bool reaches_along =
-      sharding && (sharding->partial ? !Sums(node)
-                   : node.op == "LogSoftmax"
-                       ? cut.dim == node.attrs.Int("axis")
-                       : node.op == "Slice" && sharding->output != cut);
+      sharding && (sharding->partial         ? !Sums(node)
+                   : node.op == "LogSoftmax" ? cut.dim == node.attrs.Int("axis")
+                                             : node.op == "Slice" && sharding->output != cut);
   return reaches_along ? std::nullopt : sharding;
 }
 
@@ -97,9 +96,9 @@ class ContextWriter {
     const auto [entry, is_new] = own_parts_.try_emplace({whole, cut});
     if (!is_new) return entry->second;
     Shape shape = op.ShapeOf(whole);
-    const ValueId runs = op.Reshape(whole, {Product(shape, 0, cut.dim) * cut.runs,
-                                            placement_.positions,
-                                            Product(shape, cut.dim + 1, std::ssize(shape))});
+    const ValueId runs =
+        op.Reshape(whole, {Product(shape, 0, cut.dim) * cut.runs, placement_.positions,
+                           Product(shape, cut.dim + 1, std::ssize(shape))});
     ValueIds pieces;
     for (const int64_t piece : pieces_)
       pieces.push_back(op.Slice(runs, 1, piece * piece_length_, (piece + 1) * piece_length_));
@@ -182,9 +181,9 @@ class ContextWriter {
     program_.nodes.push_back(node);
     if (!sharding || !sharding->partial) return;
     const ValueId sum = op.Emit("AllReduce", {node.output()}, InGroup({}));
-    replaced_[node.output()] =
-        node.op == "ReduceSum" ? sum
-                               : op.WithNumber("Div", sum, static_cast<double>(place_.devices));
+    replaced_[node.output()] = node.op == "ReduceSum"
+                                   ? sum
+                                   : op.WithNumber("Div", sum, static_cast<double>(place_.devices));
   }
 
   const ForwardGraph& graph_;
@@ -212,7 +211,8 @@ ContextPlacement PlaceContext(const ForwardGraph& graph) {
       break;
     }
     if (node.op == kDotProductAttention)
-      placement.counts.push_back({graph.shape(node.inputs[1])[kHeads], "heads", OriginOf(node).name});
+      placement.counts.push_back(
+          {graph.shape(node.inputs[1])[kHeads], "heads", OriginOf(node).name});
   }
   if (placement.obstacle.empty() && placement.counts.empty())
     placement.obstacle = "the model has no attention over tokens";

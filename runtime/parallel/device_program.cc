@@ -113,8 +113,11 @@ class DeviceWriter {
     if (experts_.weights.contains(id)) type.shape = experts_.ShapeOfPart(graph_, id, mesh_);
     if (!IsVariable(whole))
       return parts_[id] = result_.inputs.emplace_back(id, AddInput(whole.name, type)).part;
-    const ValueId part =
-        result_.program.AddValue({.name = whole.name, .type = type, .variable = whole.variable, .role = whole.role, .storage = whole.storage});
+    const ValueId part = result_.program.AddValue({.name = whole.name,
+                                                   .type = type,
+                                                   .variable = whole.variable,
+                                                   .role = whole.role,
+                                                   .storage = whole.storage});
     return parts_[id] = result_.parameters.emplace_back(id, part).part;
   }
 
@@ -215,7 +218,8 @@ class DeviceWriter {
       if (place_.devices > 1 && !sharding)
         BadInput("experts under tensor parallelism need sequence_parallel=1");
       const auto own = [&](size_t i) {
-        return Operand(op, whole.inputs[i], sharding ? sharding->inputs[i] : std::nullopt, !sharding);
+        return Operand(op, whole.inputs[i], sharding ? sharding->inputs[i] : std::nullopt,
+                       !sharding);
       };
       node.inputs[0] = dispatch_.emplace(op, mesh_, block.experts, own(0), own(kChoices)).rows();
     }

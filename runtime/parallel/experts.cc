@@ -20,9 +20,9 @@ std::optional<size_t> EndOfBlock(const ForwardGraph& graph, const Node& first) {
     const Node& node = graph.nodes()[at];
     if (graph.RoleOf(node) != Role::kActivation) continue;
     if (node.op == first.op) {
-      const bool ends = node.inputs[kChoices] == first.inputs[kChoices] &&
-                        inside.contains(node.inputs[0]) &&
-                        std::ranges::all_of(inside, [&](ValueId id) { return graph.LastUse(id) <= at; });
+      const bool ends =
+          node.inputs[kChoices] == first.inputs[kChoices] && inside.contains(node.inputs[0]) &&
+          std::ranges::all_of(inside, [&](ValueId id) { return graph.LastUse(id) <= at; });
       return ends ? std::optional(at) : std::nullopt;
     }
     const bool reads_rows = std::ranges::all_of(node.inputs, [&](ValueId id) {
@@ -102,8 +102,9 @@ Dispatch::Dispatch(OpContext& op, const Mesh& mesh, int64_t experts, ValueId x, 
   const ValueId earlier = op.Emit("CumSum", {goes}, {{"axis", 0}, {"exclusive", 1}});
   const ValueId turns = op.Emit("GatherElements", {earlier, owners}, {{"axis", 1}});
   slots_ = op.Reshape(op.Emit("Add", {with("Mul", owners, room), turns}), shape);
-  const ValueId sources = op.Emit("ScatterElements", {op.Filled({DType::kI64, {devices * room}}, 0),
-                                                      op.Reshape(slots_, {picks}), op.Arange(picks)});
+  const ValueId sources =
+      op.Emit("ScatterElements", {op.Filled({DType::kI64, {devices * room}}, 0),
+                                  op.Reshape(slots_, {picks}), op.Arange(picks)});
   const ValueId tokens = op.ShapeOf(x).size() == 2 ? with("Div", sources, shape[1]) : sources;
   rows_ = Send(op, op.Emit("Gather", {op.Reshape(x, {-1, 1, op.ShapeOf(x).back()}), tokens}));
   choices_ = Send(op, op.Emit("Gather", {with("Mod", chosen, experts / devices), sources}));

@@ -7,7 +7,8 @@
 #include "runtime/parallel/forward_graph.h"
 #include "runtime/parallel/mesh.h"
 
-// Expert parallelism: each device has some of the experts, or a part of each, and tokens go to them.
+// Expert parallelism: each device has some of the experts, or a part of each, and tokens go to
+// them.
 namespace costd::parallel {
 
 // The nodes from a grouped matmul to the next with the same choices, with only elementwise work

@@ -81,7 +81,8 @@ class LayerFinder {
   uint64_t KindOf(size_t begin, size_t end) const {
     uint64_t hash = 0;
     const auto add_type = [&](ValueId id) {
-      hash = Mixed(hash, 2 * static_cast<uint64_t>(graph_.RoleOf(id)) + (graph_.HasGradient(id) ? 1 : 0));
+      hash = Mixed(hash,
+                   2 * static_cast<uint64_t>(graph_.RoleOf(id)) + (graph_.HasGradient(id) ? 1 : 0));
       if (id == kNoValue) return;
       for (const int64_t size : graph_.shape(id)) hash = Mixed(hash, size);
     };
@@ -119,7 +120,8 @@ class LayerFinder {
       if (graph_.RoleOf(node) != Role::kActivation || !name.starts_with(kPrefix)) continue;
       const size_t length = name.find('.', kPrefix.size()) - kPrefix.size();
       const std::optional<int64_t> layer = ParseInt(name.substr(kPrefix.size(), length));
-      if (layer == std::ssize(starts)) starts.push_back(starts.empty() ? graph_.IndexOf(node) : end);
+      if (layer == std::ssize(starts))
+        starts.push_back(starts.empty() ? graph_.IndexOf(node) : end);
       if (layer != std::ssize(starts) - 1) return {};
       end = graph_.IndexOf(node) + 1;
     }

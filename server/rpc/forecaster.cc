@@ -226,7 +226,8 @@ v1::PlanResponse Forecaster::Plan(v1::PlanRequest request) {
   v1::ImportRecordsRequest observed;
   if (request.has_observed_us()) *observed.add_observations() = ObservationIn(request);
   const int64_t import_id = request.has_observed_us() ? Import(observed).import_id() : 0;
-  v1::PlanResponse response = PlanTraining(*snapshots_.ForQueries(), programs_.Find(workload.program_id()), request);
+  v1::PlanResponse response =
+      PlanTraining(*snapshots_.ForQueries(), programs_.Find(workload.program_id()), request);
   response.set_import_id(import_id);
   return response;
 }

@@ -18,7 +18,9 @@ BATCH = 2
 
 def allocated_peak(config, length, lora=None, lora_targets=None, freeze=None, recomputes=False):
     """Of a step after the first, with all that outlasts one."""
-    model = transformers.AutoModelForCausalLM.from_config(transformers.AutoConfig.for_model(**config))
+    model = transformers.AutoModelForCausalLM.from_config(
+        transformers.AutoConfig.for_model(**config)
+    )
     for module in [model.model.embed_tokens, *model.model.layers[:freeze]] if freeze else []:
         module.requires_grad_(False)
     if recomputes:
@@ -43,7 +45,9 @@ def allocated_peak(config, length, lora=None, lora_targets=None, freeze=None, re
     held = sum(each.nbytes for each in [*model.parameters(), *states])
     with torch.profiler.profile(profile_memory=True) as profile:
         step()
-    events = [each for each in profile.profiler.kineto_results.events() if each.name() == "[memory]"]
+    events = [
+        each for each in profile.profiler.kineto_results.events() if each.name() == "[memory]"
+    ]
     changes = (each.nbytes() for each in sorted(events, key=lambda each: each.start_ns()))
     return held + max(itertools.accumulate(changes))
 

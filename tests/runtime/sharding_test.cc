@@ -53,7 +53,8 @@ constexpr const char* kGptOss = R"({"model_type": "gpt_oss", "num_hidden_layers"
     "intermediate_size": 12, "vocab_size": 64, "num_local_experts": 4, "num_experts_per_tok": 2,
     "sliding_window": 3})";
 // Attention that looks both ways, under a mask.
-constexpr const char* kMaskedBert = R"({"architectures": ["BertForMaskedLM"], "num_hidden_layers": 4,
+constexpr const char* kMaskedBert =
+    R"({"architectures": ["BertForMaskedLM"], "num_hidden_layers": 4,
     "hidden_size": 32, "num_attention_heads": 4, "intermediate_size": 64, "vocab_size": 50,
     "hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0})";
 
@@ -98,7 +99,8 @@ std::vector<Tensor> Execute(Program program, const Tensors& inputs, const Tensor
 class Training {
  public:
   explicit Training(const char* config, const Tuning& tuning = {})
-      : step_(ImportProgram(v1::PROGRAM_FORMAT_TRANSFORMER_CONFIG, config, {.training = true, .tuning = tuning, .mtp_layers = {}})) {
+      : step_(ImportProgram(v1::PROGRAM_FORMAT_TRANSFORMER_CONFIG, config,
+                            {.training = true, .tuning = tuning, .mtp_layers = {}})) {
     AddTrainingStep(step_, {.optimizer = "none"});
     Dice dice;
     const auto drawn = [&](const TensorType& type, int64_t least, int64_t most, double unit) {
@@ -141,10 +143,13 @@ class Training {
     devices.Run([&](int64_t device, const KernelPicker& pick) {
       const auto place = [&](MeshAxis axis) { return devices.group(axis).PlaceOf(device); };
       // With room for all tokens to choose one device.
-      const Mesh mesh{place(MeshAxis::kTensor), place(MeshAxis::kContext), place(MeshAxis::kExpert),
-                      place(MeshAxis::kExpertTensor), layout.exchanges_heads, static_cast<double>(layout.ep)};
+      const Mesh mesh{place(MeshAxis::kTensor), place(MeshAxis::kContext),
+                      place(MeshAxis::kExpert), place(MeshAxis::kExpertTensor),
+                      layout.exchanges_heads,   static_cast<double>(layout.ep)};
       cpu::CpuBackend backend(1);
-      const ForwardGraph graph(layout.cp > 1 ? ContextProgram(whole, by_positions, mesh, EvaluatorOn(backend)) : whole.program());
+      const ForwardGraph graph(layout.cp > 1
+                                   ? ContextProgram(whole, by_positions, mesh, EvaluatorOn(backend))
+                                   : whole.program());
       const Placement placement =
           layout.tp > 1 ? PlaceTensors(graph, layout.by_sequence) : WholePlacement(graph);
       const ExpertPlacement experts = PlaceExperts(graph);
@@ -158,7 +163,8 @@ class Training {
       // Replicas and micro-batches both average over parts of the batch.
       for (int64_t first = device / layout.cp / layout.tp * layout.micro_batch;
            first < kGlobalBatch; first += layout.dp * layout.micro_batch)
-        DeviceRun{*this, graph, placement, experts, mesh, pick, sum}.Run(bounds, first, layout.micro_batch);
+        DeviceRun{*this, graph, placement, experts, mesh, pick, sum}.Run(bounds, first,
+                                                                         layout.micro_batch);
     });
     return sum;
   }
@@ -189,8 +195,8 @@ class Training {
       cpu::CpuBackend backend(1);
       std::vector<DeviceProgram> stages;
       for (size_t stage = 0; stage + 1 < bounds.size(); ++stage) {
-        stages.push_back(ProgramFor(graph, placement, experts, bounds[stage], bounds[stage + 1], mesh,
-                                    EvaluatorOn(backend)));
+        stages.push_back(ProgramFor(graph, placement, experts, bounds[stage], bounds[stage + 1],
+                                    mesh, EvaluatorOn(backend)));
         const std::vector<Tensor> outputs = RunStage(stages.back());
         for (size_t i = 0; const Port& port : stages.back().outputs)
           sent.emplace(port.whole, outputs[i++]);
@@ -204,11 +210,12 @@ class Training {
           if (port.gradient != kNoValue) sent_back.emplace(port.whole, outputs[next++]);
         }
         for (const Port& port : stage.parameters) {
- if (port.gradient != kNoValue) AddGradient(port.whole, outputs[next++], share);
-}
+          if (port.gradient != kNoValue) AddGradient(port.whole, outputs[next++], share);
+        }
       }
       const std::scoped_lock lock(training.mutex_);
-      sum.loss += share * sent.at(graph.loss()).ToDoubles()[0] / static_cast<double>(mesh.tensor.devices * mesh.context.devices);
+      sum.loss += share * sent.at(graph.loss()).ToDoubles()[0] /
+                  static_cast<double>(mesh.tensor.devices * mesh.context.devices);
     }
 
     std::vector<int64_t> Places(ValueId whole, const Shape& part) const {
@@ -216,8 +223,9 @@ class Training {
       const MaybeCut& cut = of_experts ? experts.weights.at(whole) : placement.cuts[whole];
       Shape held = graph.shape(whole);
       if (of_experts) held[0] = part[0];
-      Ints places = cut ? PlacesOfPart(held, part, *cut, of_experts ? mesh.expert_tensor : mesh.tensor)
-                        : Iota(Product(part));
+      Ints places =
+          cut ? PlacesOfPart(held, part, *cut, of_experts ? mesh.expert_tensor : mesh.tensor)
+              : Iota(Product(part));
       for (int64_t& at : places) at += of_experts ? mesh.expert.device * Product(held) : 0;
       return places;
     }
@@ -245,7 +253,7 @@ class Training {
     // Each device that has a whole parameter must have its whole gradient.
     void AddGradient(ValueId whole, const Tensor& gradient, double share) const {
       if (!placement.cuts[whole] && !experts.weights.contains(whole))
- share /= static_cast<double>(mesh.tensor.devices);
+        share /= static_cast<double>(mesh.tensor.devices);
       const Floats part = gradient.ToDoubles();
       const std::scoped_lock lock(training.mutex_);
       Floats& total = sum.gradients[graph.program().values[whole].name];
@@ -312,9 +320,10 @@ INSTANTIATE_TEST_SUITE_P(
     Context, ShardingTest,
     testing::Combine(
         testing::Values(kGpt2, kQwen3, kMaskedBert, kDeepSeek, kGptOss),
-        testing::Values(Layout{.cp = 4}, Layout{.cp = 4, .exchanges_heads = true},
-                        Layout{.tp = 2, .cp = 2, .layers = {2, 2}, .micro_batch = 2, .by_sequence = true},
-                        Layout{.tp = 2, .cp = 2, .by_sequence = true, .exchanges_heads = true})));
+        testing::Values(
+            Layout{.cp = 4}, Layout{.cp = 4, .exchanges_heads = true},
+            Layout{.tp = 2, .cp = 2, .layers = {2, 2}, .micro_batch = 2, .by_sequence = true},
+            Layout{.tp = 2, .cp = 2, .by_sequence = true, .exchanges_heads = true})));
 
 INSTANTIATE_TEST_SUITE_P(
     Experts, ShardingTest,
@@ -323,11 +332,18 @@ INSTANTIATE_TEST_SUITE_P(
         testing::Values(Layout{.dp = 4, .ep = 4, .micro_batch = 1},
                         Layout{.dp = 2, .expert_tp = 2, .layers = {3, 1}, .micro_batch = 1},
                         Layout{.tp = 4, .ep = 2, .by_sequence = true},
-                        Layout{.dp = 2, .tp = 2, .cp = 2, .ep = 4, .expert_tp = 2, .micro_batch = 2, .by_sequence = true})));
+                        Layout{.dp = 2,
+                               .tp = 2,
+                               .cp = 2,
+                               .ep = 4,
+                               .expert_tp = 2,
+                               .micro_batch = 2,
+                               .by_sequence = true})));
 
 TEST(TuningTest, AdaptersAndFrozenLayersAreShardedToo) {
   for (const Tuning& tuning : {Tuning{.lora_rank = 4}, Tuning{.frozen_layers = 3}})
-    ExpectUnshardedResults(kLlama, {.tp = 2, .cp = 2, .layers = {2, 2}, .by_sequence = true}, tuning);
+    ExpectUnshardedResults(kLlama, {.tp = 2, .cp = 2, .layers = {2, 2}, .by_sequence = true},
+                           tuning);
 }
 
 TEST(ContextTest, AWeightThatMeetsOnePositionIsAnObstacle) {

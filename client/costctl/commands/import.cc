@@ -96,11 +96,16 @@ void AddImportCommand(Commands& commands) {
       ->type_name("NAME");
   AddThreadsFlag(command, options.threads, "How many a CPU's times were taken with");
   command.add_flag("--dry-run", options.dry_run, "Check and count, and store nothing");
-  command.add_option("--cluster", options.cluster_file, "What a log of nccl-tests or of training was taken on")->type_name("FILE");
-  CLI::App& served = *command.add_option_group("For a training log, or the results of a serving benchmark");
+  command
+      .add_option("--cluster", options.cluster_file,
+                  "What a log of nccl-tests or of training was taken on")
+      ->type_name("FILE");
+  CLI::App& served =
+      *command.add_option_group("For a training log, or the results of a serving benchmark");
   served
-      .add_option("--model", options.served.model,
-                  "What was trained or served: its name on Hugging Face, its folder or its config.json")
+      .add_option(
+          "--model", options.served.model,
+          "What was trained or served: its name on Hugging Face, its folder or its config.json")
       ->type_name("MODEL");
   AddServingStackFlags(served, options.served);
   AddServingSettingsFlags(served, options.settings);

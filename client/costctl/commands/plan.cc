@@ -75,7 +75,8 @@ v1::PlanPins PinsIn(const std::vector<std::string>& texts) {
 // Other commands name the device too.
 double PriceIn(const std::string& text) {
   const double price = ParseNumber(Trim(text.substr(text.rfind('=') + 1))).value_or(0);
-  if (price <= 0) BadInput("--price {}: give what one device costs for an hour, as in --price 2.5", text);
+  if (price <= 0)
+    BadInput("--price {}: give what one device costs for an hour, as in --price 2.5", text);
   return price;
 }
 
@@ -89,10 +90,12 @@ void PlanCommand(Context& context, const PlanOptions& options) {
   request.set_name(ModelName(options.model.model));
   request.set_tokens(options.tokens);
   if (!options.price.empty()) request.set_price(PriceIn(options.price));
-  if (!options.observed.empty()) request.set_observed_us(Microseconds("--observed", options.observed));
+  if (!options.observed.empty())
+    request.set_observed_us(Microseconds("--observed", options.observed));
   *request.mutable_only() = PinsIn(options.only);
   *request.mutable_cluster() = ReadCluster(options.cluster);
-  if (options.global_batch <= 0 && options.global_batch) BadInput("the global batch is {}; it must be 1 or more", *options.global_batch);
+  if (options.global_batch <= 0 && options.global_batch)
+    BadInput("the global batch is {}; it must be 1 or more", *options.global_batch);
   request.set_global_batch(options.global_batch.value_or(0));
   request.set_limit(
       options.top == 0
@@ -127,38 +130,55 @@ void AddPlanCommand(Commands& commands) {
       PlanCommand);
   AddModelFlags(command, options.model);
   AddClusterFlags(command, options.cluster);
-  command.add_option("--global-batch", options.global_batch, "Samples in one optimizer step. Default: one for each GPU")
+  command
+      .add_option("--global-batch", options.global_batch,
+                  "Samples in one optimizer step. Default: one for each GPU")
       ->type_name("N");
-  AddListFlag(command, "--only", options.only, "KEY=VALUE,...",
-              "Pin dp, tp, pp, cp, ep, expert_tp, micro_batch, interleave, zero, shard, recompute (none, "
-              "selective, per_op, full) or sequence_parallel. Set schedule (1f1b, gpipe), attention "
-              "(flash, unfused), context (ring, all_to_all), fp8 (tensor, row, block), overlap, "
-              "tp_overlap, compile, offload, balance, imbalance or mtp");
+  AddListFlag(
+      command, "--only", options.only, "KEY=VALUE,...",
+      "Pin dp, tp, pp, cp, ep, expert_tp, micro_batch, interleave, zero, shard, recompute (none, "
+      "selective, per_op, full) or sequence_parallel. Set schedule (1f1b, gpipe), attention "
+      "(flash, unfused), context (ring, all_to_all), fp8 (tensor, row, block), overlap, "
+      "tp_overlap, compile, offload, balance, imbalance or mtp");
   command
       .add_option("--engine", options.model.engine,
                   "megatron, nemo, fsdp, fsdp2, deepspeed, nanotron or transformers. Default: "
                   "transformers for a fine-tune or --gpus 1, and else megatron")
       ->type_name("NAME");
-  command.add_option("--engine-version", options.model.engine_version, "Its release. Default: the newest known")
+  command
+      .add_option("--engine-version", options.model.engine_version,
+                  "Its release. Default: the newest known")
       ->type_name("V");
   command
-      .add_option("--dtype", options.model.dtype,
-                  "bf16, f16, f8, tf32 or f32. Default: the checkpoint's half type, or the device's")
+      .add_option(
+          "--dtype", options.model.dtype,
+          "bf16, f16, f8, tf32 or f32. Default: the checkpoint's half type, or the device's")
       ->type_name("NAME");
   AddTuningFlags(command, options.model);
-  command.add_option("--weights", options.model.weights, "With --lora: what the frozen weights are stored in, such as int4")
-      ->type_name("FORMAT");
-  command.add_option("--tokens", options.tokens, "The length of the whole job, as in 2B, for its hours")
-      ->type_name("N")
-      ->transform(CLI::AsNumberWithUnit(std::map<std::string, double>{{"k", 1e3}, {"m", 1e6}, {"b", 1e9}, {"g", 1e9}, {"t", 1e12}}).description(""));
-  command.add_option("--price", options.price, "What one GPU costs for an hour, for the job's cost")->type_name("PRICE");
   command
-      .add_option("--observed", options.observed,
-                  "First store that a step of the one plan that --only leaves took this time, as in 8.31s")
+      .add_option("--weights", options.model.weights,
+                  "With --lora: what the frozen weights are stored in, such as int4")
+      ->type_name("FORMAT");
+  command
+      .add_option("--tokens", options.tokens,
+                  "The length of the whole job, as in 2B, for its hours")
+      ->type_name("N")
+      ->transform(
+          CLI::AsNumberWithUnit(std::map<std::string, double>{
+                                    {"k", 1e3}, {"m", 1e6}, {"b", 1e9}, {"g", 1e9}, {"t", 1e12}})
+              .description(""));
+  command
+      .add_option("--price", options.price, "What one GPU costs for an hour, for the job's cost")
+      ->type_name("PRICE");
+  command
+      .add_option(
+          "--observed", options.observed,
+          "First store that a step of the one plan that --only leaves took this time, as in 8.31s")
       ->type_name("TIME");
   command
       .add_option("--format", options.format,
-                  "Print the best plan that megatron, deepspeed, torchtitan or paddle can express, as its settings")
+                  "Print the best plan that megatron, deepspeed, torchtitan or paddle can express, "
+                  "as its settings")
       ->type_name("NAME");
   command
       .add_option("--trace", options.trace_path,

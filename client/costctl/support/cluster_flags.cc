@@ -6,8 +6,12 @@
 namespace costd {
 
 void AddClusterFlags(CLI::App& command, ClusterFlags& flags) {
-  command.add_option("--cluster", flags.file, "costd's cluster JSON, or Paddle's")->type_name("FILE");
-  command.add_option("--device", flags.device, "A GPU that `costctl devices` lists, in place of the cluster's")->type_name("ID");
+  command.add_option("--cluster", flags.file, "costd's cluster JSON, or Paddle's")
+      ->type_name("FILE");
+  command
+      .add_option("--device", flags.device,
+                  "A GPU that `costctl devices` lists, in place of the cluster's")
+      ->type_name("ID");
   command.add_option("--gpus", flags.gpus, "How many of them, in place of the cluster's")
       ->type_name("N")
       ->check(CLI::Range(1, INT32_MAX).description(""));

@@ -21,8 +21,11 @@ CLI::Option* AddArgument(CLI::App& command, const char* name, Value& value, cons
 // Its entries are joined by commas, and it may be repeated.
 template <typename Entries>
 CLI::Option* AddListFlag(CLI::App& command, const char* flag, Entries& entries, const char* form,
-                 const char* help) {
-  return command.add_option(flag, entries, help)->type_name(form)->delimiter(',')->allow_extra_args(false);
+                         const char* help) {
+  return command.add_option(flag, entries, help)
+      ->type_name(form)
+      ->delimiter(',')
+      ->allow_extra_args(false);
 }
 
 void AddTopFlag(CLI::App& command, size_t& top,

@@ -104,21 +104,32 @@ CLI::Option* AddModelFlags(CLI::App& command, ModelFlags& flags, const char* nam
 void AddTuningFlags(CLI::App& command, ModelFlags& flags, CLI::Option* needed) {
   const auto positive = CLI::Range(1, INT32_MAX).description("");
   for (CLI::Option* option :
-       {command.add_option("--optimizer", flags.optimizer,
-                           "sgd, momentum, adamw, adamw8bit or none. Default: adamw, and sgd for demo")->type_name("NAME"),
-        command.add_option("--lora", flags.lora, "Train only LoRA's adapters of this rank. --weights is then of the frozen weights")
-            ->type_name("RANK")->check(positive),
-        AddListFlag(command, "--lora-targets", flags.lora_targets, "NAME,...",
-                    "The modules to adapt, as in q_proj,v_proj. Default: all linear ones of the layers"),
-        command.add_option("--freeze", flags.freeze, "Leave the embeddings and the first N layers as they are")
-            ->type_name("N")->check(positive)}) {
+       {command
+            .add_option("--optimizer", flags.optimizer,
+                        "sgd, momentum, adamw, adamw8bit or none. Default: adamw, and sgd for demo")
+            ->type_name("NAME"),
+        command
+            .add_option(
+                "--lora", flags.lora,
+                "Train only LoRA's adapters of this rank. --weights is then of the frozen weights")
+            ->type_name("RANK")
+            ->check(positive),
+        AddListFlag(
+            command, "--lora-targets", flags.lora_targets, "NAME,...",
+            "The modules to adapt, as in q_proj,v_proj. Default: all linear ones of the layers"),
+        command
+            .add_option("--freeze", flags.freeze,
+                        "Leave the embeddings and the first N layers as they are")
+            ->type_name("N")
+            ->check(positive)}) {
     if (needed != nullptr) option->needs(needed);
   }
 }
 
 void AddTrainingFlags(CLI::App& command, ModelFlags& flags) {
-  AddTuningFlags(command, flags,
-                 command.add_flag("--train", flags.train, "One training step: forward, backward and update"));
+  AddTuningFlags(
+      command, flags,
+      command.add_flag("--train", flags.train, "One training step: forward, backward and update"));
 }
 
 void AddTargetFlags(CLI::App& command, ModelFlags& flags) {

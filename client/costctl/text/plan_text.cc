@@ -25,32 +25,46 @@ struct Size {
 std::vector<Size> SizesOf(const v1::PlanResponse& response) {
   using Plan = v1::ParallelPlan;
   std::vector<Size> sizes = {{"dp", &Plan::dp}, {"tp", &Plan::tp}, {"pp", &Plan::pp}};
-  for (const Size& size : {Size{"cp", &Plan::cp}, Size{"ep", &Plan::ep}, Size{"etp", &Plan::expert_tp}}) {
-    if (std::ranges::any_of(response.plans(), [&](const Plan& plan) { return (plan.*size.of)() > 1; }))
+  for (const Size& size :
+       {Size{"cp", &Plan::cp}, Size{"ep", &Plan::ep}, Size{"etp", &Plan::expert_tp}}) {
+    if (std::ranges::any_of(response.plans(),
+                            [&](const Plan& plan) { return (plan.*size.of)() > 1; }))
       sizes.push_back(size);
   }
-  sizes.insert(sizes.end(), {{"micro", &Plan::micro_batch}, {"interleave", &Plan::interleave}, {"zero", &Plan::zero}});
-  if (std::ranges::any_of(response.plans(), [](const Plan& plan) { return plan.shard() < plan.dp() * plan.cp(); }))
+  sizes.insert(
+      sizes.end(),
+      {{"micro", &Plan::micro_batch}, {"interleave", &Plan::interleave}, {"zero", &Plan::zero}});
+  if (std::ranges::any_of(response.plans(),
+                          [](const Plan& plan) { return plan.shard() < plan.dp() * plan.cp(); }))
     sizes.push_back({"shard", &Plan::shard});
   return sizes;
 }
 
-std::vector<std::string> PlanRow(const v1::ParallelPlan& plan, int number, const std::vector<Size>& sizes) {
-  const double rate = (plan.has_tokens_per_second() ? plan.tokens_per_second() : plan.samples_per_second()).value();
-  std::vector row = {fmt::format("{}{}", number, !plan.fits() ? "!" : plan.too_close_to_call() ? "~" : "")};
+std::vector<std::string> PlanRow(const v1::ParallelPlan& plan, int number,
+                                 const std::vector<Size>& sizes) {
+  const double rate =
+      (plan.has_tokens_per_second() ? plan.tokens_per_second() : plan.samples_per_second()).value();
+  std::vector row = {fmt::format("{}{}", number,
+                                 !plan.fits()               ? "!"
+                                 : plan.too_close_to_call() ? "~"
+                                                            : "")};
   for (const Size& size : sizes) row.push_back(std::to_string((plan.*size.of)()));
-  row.insert(row.end(), {plan.recompute(), plan.sequence_parallel() ? "1" : "0",
-                         FormatMicroseconds(plan.time_us().value()), RangeText(plan.time_us()),
-                         rate < 1000 ? fmt::format("{:.3g}", rate) : FormatCount(std::llround(rate)),
-                         fmt::format("{:.0f}%", 100 * plan.mfu()), FormatBytes(plan.peak_bytes()),
-                         ShareOfStep(plan.compute_us(), plan), ShareOfStep(plan.communication_us(), plan),
-                         ShareOfStep(plan.bubble_us(), plan)});
+  row.insert(row.end(),
+             {plan.recompute(), plan.sequence_parallel() ? "1" : "0",
+              FormatMicroseconds(plan.time_us().value()), RangeText(plan.time_us()),
+              rate < 1000 ? fmt::format("{:.3g}", rate) : FormatCount(std::llround(rate)),
+              fmt::format("{:.0f}%", 100 * plan.mfu()), FormatBytes(plan.peak_bytes()),
+              ShareOfStep(plan.compute_us(), plan), ShareOfStep(plan.communication_us(), plan),
+              ShareOfStep(plan.bubble_us(), plan)});
   return row;
 }
 
 std::string Amount(const v1::Interval& amount, std::string_view unit) {
-  const auto rounded = [](double value) { return fmt::format("{:.{}f}", value, value < 1 ? 2 : value < 100 ? 1 : 0); };
-  return fmt::format("{}{} ({} to {})", rounded(amount.value()), unit, rounded(amount.low()), rounded(amount.high()));
+  const auto rounded = [](double value) {
+    return fmt::format("{:.{}f}", value, value < 1 ? 2 : value < 100 ? 1 : 0);
+  };
+  return fmt::format("{}{} ({} to {})", rounded(amount.value()), unit, rounded(amount.low()),
+                     rounded(amount.high()));
 }
 
 std::string FirstPlanText(const v1::ParallelPlan& plan) {
@@ -83,9 +97,16 @@ std::string PlanText(const v1::PlanResponse& response) {
   const std::vector<Size> sizes = SizesOf(response);
   std::vector<Table::Column> columns = {{"#"}};
   for (const Size& size : sizes) columns.push_back(Right(size.title));
-  columns.insert(columns.end(), {{"recompute"}, Right("sp"), Right("step"), {"90% interval"},
-                                 Right(first.has_tokens_per_second() ? "tokens/s" : "samples/s"), Right("MFU"),
-                                 Right("memory"), Right("compute"), Right("comm"), Right("bubble")});
+  columns.insert(columns.end(), {{"recompute"},
+                                 Right("sp"),
+                                 Right("step"),
+                                 {"90% interval"},
+                                 Right(first.has_tokens_per_second() ? "tokens/s" : "samples/s"),
+                                 Right("MFU"),
+                                 Right("memory"),
+                                 Right("compute"),
+                                 Right("comm"),
+                                 Right("bubble")});
   Table table(std::move(columns));
   std::string marks;
   if (std::ranges::any_of(response.plans(), &v1::ParallelPlan::too_close_to_call))

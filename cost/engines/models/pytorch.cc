@@ -26,7 +26,7 @@ class Eager final : public Engine {
         {.launches = [&](const Node& node) { return torch::LaunchesOf(setting, program, node); },
          .dispatch_us = facts().dispatch_us,
          .has_master_weights = run.has_master_weights,
- .frees_gradients = run.is_transformers});
+         .frees_gradients = run.is_transformers});
   }
 };
 

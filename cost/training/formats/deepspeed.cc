@@ -36,13 +36,14 @@ Settings DeepSpeedConfig(const PlanToPrint& job) {
   if (plan.offload)
     json["zero_optimization"]["offload_optimizer"] = {{"device", "cpu"}, {"pin_memory", true}};
   if (job.is_half()) json[job.dtype == "f16" ? "fp16" : "bf16"]["enabled"] = true;
-  if (job.is_half() && job.framework.gradient_bytes > 2) json["data_types"]["grad_accum_dtype"] = "fp32";
+  if (job.is_half() && job.framework.gradient_bytes > 2)
+    json["data_types"]["grad_accum_dtype"] = "fp32";
   if (plan.tp > 1) json["tensor_parallel"]["autotp_size"] = plan.tp;
   Settings settings{json.dump(2) + "\n"};
   if (plan.pp > 1)
     settings.notices.push_back(
-        fmt::format("stages are set in code: PipelineModule(num_stages={}), with {} layers", plan.pp,
-                    fmt::join(job.layers, ", ")));
+        fmt::format("stages are set in code: PipelineModule(num_stages={}), with {} layers",
+                    plan.pp, fmt::join(job.layers, ", ")));
   if (plan.recompute != Recompute::kNone)
     settings.notices.push_back(
         fmt::format("recomputation is set in code, and the plan needs it: checkpoint each layer{}",
@@ -52,6 +53,7 @@ Settings DeepSpeedConfig(const PlanToPrint& job) {
 
 }  // namespace
 
-const SettingsFormat kDeepSpeedFormat = {"deepspeed", "deepspeed", DeepSpeedObstacle, DeepSpeedConfig};
+const SettingsFormat kDeepSpeedFormat = {"deepspeed", "deepspeed", DeepSpeedObstacle,
+                                         DeepSpeedConfig};
 
 }  // namespace costd::parallel

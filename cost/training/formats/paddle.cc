@@ -28,10 +28,15 @@ Settings PaddleStrategy(const PlanToPrint& job) {
   const int64_t shards = plan.zero > 0 ? plan.shards() : 1;
   nlohmann::ordered_json json = {
       {"hybrid_configs",
-       {{"dp_degree", plan.dp / shards}, {"mp_degree", plan.tp}, {"pp_degree", plan.pp}, {"sharding_degree", shards}}},
-      {"pipeline_configs", {{"micro_batch_size", plan.micro_batch}, {"accumulate_steps", plan.micro_batches}}},
+       {{"dp_degree", plan.dp / shards},
+        {"mp_degree", plan.tp},
+        {"pp_degree", plan.pp},
+        {"sharding_degree", shards}}},
+      {"pipeline_configs",
+       {{"micro_batch_size", plan.micro_batch}, {"accumulate_steps", plan.micro_batches}}},
       {"amp", job.is_half()}};
-  if (job.is_half()) json["amp_configs"][job.dtype == "f16" ? "use_pure_fp16" : "use_pure_bf16"] = true;
+  if (job.is_half())
+    json["amp_configs"][job.dtype == "f16" ? "use_pure_fp16" : "use_pure_bf16"] = true;
   Settings settings{json.dump(2) + "\n"};
   if (plan.interleave > 1 || !job.is_even()) {
     settings.notices.push_back(fmt::format(

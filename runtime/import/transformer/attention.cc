@@ -215,7 +215,7 @@ ValueId Mix(Graph& graph, const std::string& name, ValueId x, const LatentSpec& 
                {{"axis", -1}});
   ValueIds inputs = {parts[0], turned, Append(graph, name, "latent", added, cache),
                      graph.AdaptedMatrix(name + ".kv_up", spec.kv_rank,
-                                  CheckedMul(heads, spec.plain_size + spec.value_size))};
+                                         CheckedMul(heads, spec.plain_size + spec.value_size))};
   Attributes attrs = {{"scale", spec.scale}};
   if (graph.training()) attrs.Set("dropout_ratio", graph.model().attention_dropout);
   if (spec.indexer) {

@@ -53,8 +53,9 @@ class ModelWriter {
     if (model_.encoder) DeclareSource();
     AddHead(graph_, model_.decoder ? Decode() : Encode("", layers_), table_);
     if (model_.tuning.lora_rank > 0 && !graph_.has_adapters())
-      BadInput("no linear layer of the model gets an adapter; name some in --lora-targets, as in "
-               "q_proj,v_proj, and freeze fewer layers");
+      BadInput(
+          "no linear layer of the model gets an adapter; name some in --lora-targets, as in "
+          "q_proj,v_proj, and freeze fewer layers");
     for (size_t layer = 0; layer < caches_.size() && !graph_.training(); ++layer) {
       for (const auto& [kind, value] : caches_[layer].present)
         builder_.Output(fmt::format("present.{}.{}", layer, kind), value);
@@ -258,8 +259,8 @@ class ModelWriter {
     const auto like = std::ranges::find(layers_, layer.mixer, &LayerSpec::mixer);
     for (int64_t depth = 1; depth <= model_.mtp_layers; ++depth) {
       const std::string name = fmt::format("mtp{}", depth);
-      const ValueId next =
-          EmbedTokens(name + ".", builder_.Input(name + ".input_ids", DType::kI64, {"batch", "seq"}));
+      const ValueId next = EmbedTokens(
+          name + ".", builder_.Input(name + ".input_ids", DType::kI64, {"batch", "seq"}));
       const ValueIds both = {graph_.Norm(name + ".state_norm", x, width),
                              graph_.Norm(name + ".token_norm", next, width)};
       x = graph_.Dense(name + ".join", graph_.Op(name, "Concat", both, {{"axis", -1}}), 2 * width,

@@ -149,7 +149,9 @@ ValueIds Graph::Adapter(const std::string& name, int64_t inputs, int64_t outputs
 ValueId Graph::AdaptedMatrix(const std::string& name, int64_t inputs, int64_t outputs) {
   const ValueId matrix = Matrix(name, inputs, outputs);
   const ValueIds adapter = Adapter(name, inputs, outputs);
-  return adapter.empty() ? matrix : Op(name + ".lora", "Add", {matrix, Op(name + ".lora", "MatMul", adapter)});
+  return adapter.empty()
+             ? matrix
+             : Op(name + ".lora", "Add", {matrix, Op(name + ".lora", "MatMul", adapter)});
 }
 
 ValueId Graph::ExpertMatrices(const std::string& name, const ExpertsSpec& experts, int64_t inputs,

@@ -16,7 +16,10 @@ class Graph {
  public:
   // `weights` may be null. It and the model must outlive this.
   Graph(const ModelSpec& model, bool training, const TrainedWeights* weights)
-      : model_(model), training_(training), weights_(weights), targets_(model.tuning.lora_targets) {}
+      : model_(model),
+        training_(training),
+        weights_(weights),
+        targets_(model.tuning.lora_targets) {}
 
   const ModelSpec& model() const { return model_; }
   bool training() const { return training_; }

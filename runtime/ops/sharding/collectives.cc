@@ -67,8 +67,8 @@ OpDefs CollectiveOps() {
       // The sum, or with `max` the maximum. All devices go on alike, and so have the same gradient.
       CollectiveOp("AllReduce", InferUnchanged, [](Backward& op) { return op.dy(); }),
       // These two have the `axis` and `runs` of a Cut, and the number of `devices`. With
-      // `used_alike`, all devices do the same work on what was gathered. With `zigzag`, a device has
-      // two parts, as far from the two ends.
+      // `used_alike`, all devices do the same work on what was gathered. With `zigzag`, a device
+      // has two parts, as far from the two ends.
       CollectiveOp("AllGather", InferJoined, GatheredGradient),
       CollectiveOp("ReduceScatter", InferScattered,
                    [](Backward& op) { return op.Emit("AllGather", {op.dy()}, op.attrs()); }),

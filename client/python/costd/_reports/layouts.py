@@ -252,7 +252,12 @@ def plans_page(ranking: results.PlanRanking, top: int) -> Page:
     degrees = ["dp", "tp", "pp"]
     degrees += [key for key in ("cp", "ep", "expert_tp") if any(getattr(p, key) > 1 for p in shown)]
     for number, plan in enumerate(shown, 1):
-        sizes = (*(getattr(plan, key) for key in degrees), plan.micro_batch, plan.interleave, plan.zero)
+        sizes = (
+            *(getattr(plan, key) for key in degrees),
+            plan.micro_batch,
+            plan.interleave,
+            plan.zero,
+        )
         parts = (plan.compute_us, plan.communication_us, plan.bubble_us)
         mark = "!" if not plan.fits else "~" if plan.too_close_to_call else ""
         rows.append(
