@@ -34,6 +34,7 @@ KeptActivations::KeptActivations(const DeviceProgram& device, const ForwardGraph
     not_activations_[port.part] = !graph.IsActivation(port.whole);
   }
   NoteUses();
+  if (setting.code == LayerCode::kFused) NoteCheapResults();
   for (ValueId id = 0; const Use& use : uses_) Count(id++, use);
   CountPerOp();
 }
@@ -60,6 +61,42 @@ void KeptActivations::NoteUses() {
   }
 }
 
+// Megatron's modules layernorm, moe_act and mla_up_proj. A dense layer has its norms inside its
+// matmuls' kernels, and so none of them.
+void KeptActivations::NoteCheapResults() {
+  const auto is_up_projection = [&](const Node& node) {
+    if (node.op != "MatMul") return false;
+    ValueId weights = program_.Root(node.inputs[1]);
+    if (const Node* cast = uses_[weights].writer; cast != nullptr && cast->op == "Cast")
+      weights = program_.Root(cast->inputs[0]);
+    const std::string& name = program_.values[weights].name;
+    return name.find("attention.kv_up") != std::string::npos ||
+           name.find("attention.query_up") != std::string::npos;
+  };
+  const auto remake = [&](ValueId id) {
+    if (uses_[program_.Root(id)].writer != nullptr) cheap_results_.insert(program_.Root(id));
+  };
+  bool is_latent = false;
+  bool in_experts = false;
+  ValueId normed = kNoValue;
+  for (const Node& node : program_.nodes) {
+    if (IsBackward(node) || node.inputs.empty() || node.inputs[0] == kNoValue) continue;
+    if (node.op.ends_with("Normalization")) normed = node.output();
+    if (is_up_projection(node)) {
+      is_latent = true;
+      remake(node.output());
+    } else if (node.op == kDotProductAttention && is_latent) {
+      for (const ValueId input : std::span(node.inputs).first(3)) remake(input);
+    } else if (node.op == "GroupedMatMul") {
+      uses_[node.output()].is_of_experts = in_experts;
+      if (const ValueId made = in_experts ? node.inputs[0] : normed; made != kNoValue) remake(made);
+      in_experts = !in_experts;
+    } else if (GetOp(node.op).collective || node.op == "Gather" || node.op == "Reorder") {
+      uses_[node.output()].is_of_experts = uses_[program_.Root(node.inputs[0])].is_of_experts;
+    }
+  }
+}
+
 void KeptActivations::Count(ValueId id, const Use& use) {
   if (!use.is_forward || !use.is_saved || not_activations_[id]) return;
   const Node* writer = use.writer;
@@ -78,13 +115,19 @@ void KeptActivations::Count(ValueId id, const Use& use) {
     spared_bytes_ += bytes;
     return;
   }
+  // Megatron scales by the router's weights inside the experts' activation.
+  if (use.is_of_experts) {
+    spared_bytes_ += bytes;
+    return;
+  }
   if (setting_.fp8 && !use.beyond_matmuls && IsFloat(program_.type(id).dtype)) {
     bytes /= static_cast<double>(SizeOf(program_.type(id).dtype));
     spared_bytes_ += bytes;
   }
   saved_bytes_ += bytes;
-  if (writer != nullptr && IsInAttention(*writer) && !use.outside_attention)
-    attention_bytes_ += bytes;
+  if (!cheap_results_.empty() ? cheap_results_.contains(id)
+                          : writer != nullptr && IsInAttention(*writer) && !use.outside_attention)
+    selected_bytes_ += bytes;
 }
 
 // torchtitan's policy: the results of attention, of scatters and of every second matmul.
@@ -105,13 +148,14 @@ void KeptActivations::CountPerOp() {
 double KeptActivations::Bytes(Recompute recompute) const {
   // With no backward pass, nothing is kept.
   if (recompute == Recompute::kNone || saved_bytes_ == 0) return saved_bytes_;
-  if (recompute == Recompute::kSelective) return saved_bytes_ - attention_bytes_;
+  if (recompute == Recompute::kSelective) return saved_bytes_ - selected_bytes_;
   return input_bytes_ + (recompute == Recompute::kPerOp ? per_op_bytes_ : 0);
 }
 
 bool KeptActivations::Repeats(Recompute recompute, const Node& node) const {
   if (recompute == Recompute::kNone || saved_bytes_ == 0) return false;
-  if (recompute == Recompute::kSelective) return IsInAttention(node);
+  if (recompute == Recompute::kSelective)
+    return cheap_results_.empty() ? IsInAttention(node) : cheap_results_.contains(node.output());
   return recompute == Recompute::kFull || !kept_ops_.contains(node.op + OriginOf(node).name);
 }
 

@@ -35,10 +35,13 @@ class KeptActivations {
     bool beyond_elementwise = false;
     bool beyond_matmuls = false;
     bool outside_attention = false;
+    // It is what experts made, before the router's weights scale it.
+    bool is_of_experts = false;
   };
 
   double BytesOf(ValueId id) const;
   void NoteUses();
+  void NoteCheapResults();
   void Count(ValueId id, const Use& use);
   void CountPerOp();
 
@@ -50,9 +53,11 @@ class KeptActivations {
   std::vector<const Node*> regathered_;
   // The written nodes whose results per-op recomputation keeps.
   std::set<std::string, std::less<>> kept_ops_;
+  // What selective recomputation makes again, where that is not attention.
+  std::set<ValueId> cheap_results_;
   double saved_bytes_ = 0;
   double spared_bytes_ = 0;
-  double attention_bytes_ = 0;
+  double selected_bytes_ = 0;
   double per_op_bytes_ = 0;
   double input_bytes_ = 0;
 };

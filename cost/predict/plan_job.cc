@@ -16,7 +16,7 @@ namespace {
 
 constexpr int64_t kLargestGlobalBatch = int64_t{1} << 30;
 // The share of a known stack's sigma that all its plans have in common, at one site.
-constexpr double kLeastSharedSigma = 0.05;
+constexpr double kLeastSharedSigma = 0.03;
 constexpr double kOwnShare = 0.7;
 
 // False if the text is empty.
@@ -268,6 +268,8 @@ parallel::PlanToPrint PlanJob::ToPrint(const parallel::Plan& plan,
                 return is_config_ && name.starts_with("mtp") && name.ends_with(".labels");
               }),
           .has_experts = stack_.experts,
+          .has_latent_attention = std::ranges::any_of(step_.values, [](const Value& value) {
+            return value.name.find("attention.kv_up") != std::string::npos; }),
           .optimizer = optimizer.empty() ? step_.default_optimizer : optimizer,
           .is_tuned = IsTuned(request_.workload())};
 }

@@ -87,7 +87,7 @@ parallel::Constants Scaled(parallel::Constants constants,
   for (const auto each : {&C::host_us, &C::expert_host_us}) constants.*each *= host;
   for (const auto each :
        {&C::tensor_exchange, &C::tensor_network, &C::context_exchange, &C::expert_exchange,
-        &C::expert_network, &C::data_exchange, &C::stage_exchange})
+        &C::expert_network, &C::data_exchange, &C::rank_us, &C::stage_exchange})
     constants.*each *= network;
   return constants;
 }

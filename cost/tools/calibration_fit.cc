@@ -145,6 +145,11 @@ void SetSigmas(const std::vector<Residual>& by_group, const std::vector<Residual
                                          each.sigma_of_terms);
       own.push_back(&each);
     }
+    // A stack that has runs is met again at other sites.
+    for (const Residual& each : by_source) {
+      if (each.run->stack().release.framework->name == name && each.is_seen)
+        scales[each.run->source + ", left out"].push_back(std::abs(each.miss) / kNinetyPercent / each.sigma_of_terms);
+    }
     if (const double scale = Covering(scales); scale > 0) known.scale = scale;
     known.margin = MarginOf(own, known.margin);
   }

@@ -31,6 +31,7 @@ struct Constants {
   double expert_exchange = 0;
   double expert_network = 0;
   double data_exchange = 0;
+  double rank_us = 0;
   double stage_exchange = 0;
   double unhidden = 0;
   double tensor_unhidden = 0;

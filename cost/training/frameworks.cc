@@ -20,7 +20,7 @@ Framework Megatron() {
           .sequences = true,
           .contexts = true,
           .experts = true,
-          .zero_stages = {0, 1, 2, 3},
+          .zero_stages = {0, 1, 2, 3}, .recomputations = {Recompute::kNone, Recompute::kSelective, Recompute::kFull},
           .predicts_later = true,
           .kept_logit_bytes = 2};
 }
@@ -37,7 +37,6 @@ Framework LocalMegatron() {
   Framework local = Megatron();
   local.name = local.alias = "megatron-local";
   local.code = LayerCode::kEager;
-  local.recomputations = {Recompute::kNone, Recompute::kSelective, Recompute::kFull};
   local.reduced_bytes = 2;
   return local;
 }
@@ -103,7 +102,7 @@ std::span<const Framework> Frameworks() {
        .pipelines = true,
        .sequences = true,
        .zero_stages = {0, 1},
-       .balance = true,
+       .balance = true, .exchanges_each_tensor = true,
        .kept_logit_bytes = 2,
        .working_logit_bytes = 2},
       {.name = "transformers",

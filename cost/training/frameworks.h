@@ -38,6 +38,8 @@ struct Framework {
   // How it runs unless a plan says otherwise.
   bool overlap = false;
   bool balance = false;
+  // Its replicas exchange each tensor by itself, and beside the backward pass only without ZeRO.
+  bool exchanges_each_tensor = false;
   // It trains the layers that predict later tokens.
   bool predicts_later = false;
 
@@ -52,6 +54,10 @@ struct Framework {
   // most.
   double kept_logit_bytes = 0;
   double working_logit_bytes = 0;
+
+  bool OverlapsAt(int zero) const {
+    return overlap || zero >= 2 || (zero == 0 && exchanges_each_tensor);
+  }
 };
 
 // A framework at one release.

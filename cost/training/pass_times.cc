@@ -192,6 +192,11 @@ double PassTimes::ReduceUs(const Weights& weights) {
   return time_us;
 }
 
+double PassTimes::EachTensorUs(int64_t layers) const {
+  if (!platform_.framework().exchanges_each_tensor) return 0;
+  return constants_.rank_us * static_cast<double>(layers * (plan_.replicas() - 1));
+}
+
 double PassTimes::TieUs(double parameters) {
   const Group ends{2,
                    plan_.devices() > platform_.network.cluster().DomainOf(plan_.devices()) ? 2 : 1};

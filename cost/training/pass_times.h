@@ -47,6 +47,8 @@ class PassTimes {
 
   // These come once in a step.
   double ReduceUs(const Weights& weights);
+  // The latency of one exchange of each tensor of that many layers, where a framework has those.
+  double EachTensorUs(int64_t layers) const;
   double TieUs(double parameters);
   double UpdateUs(const Weights& weights) const;
   double GatherUs(const Weights& weights);

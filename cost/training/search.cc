@@ -79,7 +79,7 @@ class CandidateFinder {
       const Stages stages(model, plan);
       for (const int zero : ZeroStages(problem, plan)) {
         plan.zero = zero;
-        plan.overlap = pins_.overlap.value_or(problem.framework->overlap || zero >= 2);
+        plan.overlap = pins_.overlap.value_or(problem.framework->OverlapsAt(zero));
         for (const int64_t shard : ShardSizes(problem, plan)) {
           plan.shard = shard;
           growth.Note(TryRecomputations(model, plan, stages));
@@ -98,7 +98,8 @@ class CandidateFinder {
     double least_us = INFINITY;
     for (const Recompute recompute :
          pins_.recompute ? std::vector{*pins_.recompute} : problem_.framework->recomputations) {
-      if (recompute == Recompute::kSelective && !pins_.recompute && !model.has_attention) continue;
+      const bool selects = plan.flash ? problem_.facts.experts > 0 : model.has_attention;
+      if (recompute == Recompute::kSelective && !pins_.recompute && !selects) continue;
       plan.recompute = recompute;
       if (std::string obstacle = problem_.obstacle ? problem_.obstacle(plan) : "";
           !obstacle.empty()) {

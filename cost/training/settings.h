@@ -22,6 +22,7 @@ struct PlanToPrint {
   int64_t positions = 0;
   int64_t mtp_layers = 0;
   bool has_experts = false;
+  bool has_latent_attention = false;
   // As TrainingOptions names it.
   std::string optimizer;
   // Only some of the weights train.

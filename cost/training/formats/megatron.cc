@@ -42,12 +42,19 @@ Settings MegatronFlags(const PlanToPrint& job) {
   add(plan.tp_overlap && plan.tp > 1, "--tp-comm-overlap");
   add(plan.cp > 1, fmt::format("--context-parallel-size {} --cp-comm-type {}", plan.cp,
                                plan.exchanges_heads ? "a2a" : "p2p"));
+  // The times of dispatch between nodes are DeepEP's, which sends a token to each node once.
+  constexpr int64_t kUsualNode = 8;
+  const bool spans_nodes = plan.flash && plan.ep * plan.expert_tp > kUsualNode;
   add(job.has_experts,
       fmt::format("--expert-model-parallel-size {} --expert-tensor-parallel-size {} "
-                  "--moe-token-dispatcher-type alltoall --moe-grouped-gemm",
-                  plan.ep, plan.expert_tp));
+                  "--moe-token-dispatcher-type {} --moe-grouped-gemm",
+                  plan.ep, plan.expert_tp, spans_nodes ? "flex --moe-router-dtype fp32" : "alltoall"));
   add(job.mtp_layers > 0, fmt::format("--mtp-num-layers {}", job.mtp_layers));
-  add(plan.recompute == Recompute::kSelective, "--recompute-granularity selective");
+  const bool by_module = plan.flash && (job.has_experts || job.has_latent_attention);
+  add(plan.recompute == Recompute::kSelective,
+      fmt::format("--recompute-granularity selective{}{}{}", by_module ? " --recompute-modules" : "",
+                  by_module && job.has_experts ? " layernorm moe_act" : "",
+                  by_module && job.has_latent_attention ? " mla_up_proj" : ""));
   add(plan.recompute == Recompute::kFull,
       "--recompute-granularity full --recompute-method uniform --recompute-num-layers 1");
   add(plan.zero > 0, "--use-distributed-optimizer");
