@@ -6,6 +6,7 @@ import pytest
 
 from harness import SIMULATOR, Costctl, Daemon
 from nights import Nights
+from planner import Planner
 from rpc import Rpc
 
 
@@ -35,6 +36,11 @@ def costctl(tmp_path):
 @pytest.fixture
 def nights(costctl):
     return Nights(costctl)
+
+
+@pytest.fixture
+def planner(costctl):
+    return Planner(costctl)
 
 
 @pytest.fixture

@@ -160,6 +160,7 @@ def test_cluster_files(costctl, tmp_path):
     assert cluster_as_read(costctl, path)["cluster"] | {"file": ""} == {
         **{"device": "v100-sxm-32gb", "nodes": 2, "devices_per_node": 2, "file": ""},
         **{"intra_node_gb_per_s": 42, "inter_node_gb_per_s": 1.5, "memory_bytes": str(16 * GIB)},
+        **{"link_domain": 2, "name": "", "devices": 0},
     }
     content = {"Device": "H100", "NODES": "2", "devices_per_node": 8.0}
     path.write_text(json.dumps(content, indent=1).replace("\n", "\r\n"), encoding="utf-8-sig")
@@ -177,6 +178,9 @@ def test_cluster_files(costctl, tmp_path):
         ({"nodes": 10**6}, "at most 1048576"),
         ({"inter_node_gb_per_s": -1}, "must be a number"),
         ({"inter_node_gbps": 200}, "'inter_node_gbps' is not a key"),
+        ({"link_domain": 0}, "'link_domain' is 0"),
+        ({"link_domain": 8.5}, "whole number"),
+        ({"name": 7}, "cluster"),
         ({"device": "abacus"}, "'abacus' has no spec"),
         ({"machines": [*paddle_cluster(), *paddle_cluster("T4")]}, "one kind of device"),
         ({"machines": []}, "no machine in it has a GPU"),

@@ -9,60 +9,26 @@ import shlex
 import numpy as np
 import pytest
 
-from harness import cluster_file, json_file, make_model, node, save, with_numbers
-
-LAYERS, WIDTH, HEADS, SEQ, WORDS = 12, 2048, 16, 1024, 50257
-ALONE = {"dp": 1, "tp": 1, "pp": 1, "micro_batch": 1, "interleave": 1, "zero": 0}
-ALONE |= {"recompute": "none", "sequence_parallel": 0}
-
-
-class Planner:
-    def __init__(self, costctl):
-        self.costctl = costctl
-        self.cluster = cluster_file(costctl.folder)
-        self.model = self.gpt()
-
-    def gpt(self, layers=LAYERS, width=WIDTH, heads=HEADS):
-        sizes = {"n_layer": layers, "n_embd": width, "n_head": heads}
-        path = json_file(self.costctl.folder / "config.json", model_type="gpt2", **sizes)
-        return path, "--dim", f"seq={SEQ}"
-
-    def words(self, *flags, batch=64, **only):
-        pins = ["--only", ",".join(f"{key}={value}" for key, value in only.items())] if only else []
-        where = ("--cluster", self.cluster, "--global-batch", batch)
-        return "plan", *self.model, *where, *pins, *flags
-
-    def reply(self, *flags, **only):
-        return with_numbers(self.costctl.json(*self.words(*flags, **only)))
-
-    def one(self, *flags, **only):
-        (plan,) = self.reply(*flags, **ALONE | only)["plans"]
-        return plan
-
-    def error(self, *flags, **only):
-        return self.costctl.error(*self.words(*flags, **only))
-
-
-@pytest.fixture
-def planner(costctl):
-    return Planner(costctl)
-
-
-def time_of(plan):
-    return plan["time_us"]["value"]
+from harness import cluster_file, json_file, make_model, node, save
+from planner import ALONE, HEADS, LAYERS, SEQ, WIDTH, WORDS, time_of
 
 
 def test_a_search_ranks_whole_plans(planner):
     reply = planner.reply()
     plans = reply["plans"]
     assert len(plans) == 100 < reply["fitting"] <= reply["searched"]
-    assert list(map(time_of, plans)) == sorted(map(time_of, plans))
+    expected = [plan["expected_us"] for plan in plans]
+    assert expected == sorted(expected)
     flops = 6 * planner.costctl.inspect(*planner.model)["macs"] * 64
     for plan in plans:
         assert plan["dp"] * plan["tp"] * plan["pp"] == 16
         assert plan["dp"] * plan["micro_batch"] * int(plan["micro_batches"]) == 64
         assert (sum(plan["layers"]), len(plan["layers"])) == (12, plan["pp"] * plan["interleave"])
         assert plan["time_us"]["low"] < time_of(plan) < plan["time_us"]["high"]
+        assert time_of(plan) <= plan["expected_us"]
+        assert plan["allocated_bytes"] + plan["memory"]["reserve_bytes"] == pytest.approx(
+            plan["peak_bytes"], abs=2
+        )
         parts = plan["compute_us"] + plan["communication_us"] + plan["bubble_us"]
         assert parts == pytest.approx(time_of(plan))
         assert plan["tokens_per_second"]["value"] == pytest.approx(64e6 * SEQ / time_of(plan))
@@ -77,7 +43,8 @@ def test_what_a_search_skips_is_no_better(planner):
     best = planner.reply("--top", 5)["plans"]
     assert best == planner.reply("--top", 0)["plans"][:5]
     for size in (1, 2, 4, 8, 16, 32, 64):
-        assert time_of(planner.reply("--top", 1, micro_batch=size)["plans"][0]) >= time_of(best[0])
+        (first,) = planner.reply("--top", 1, micro_batch=size)["plans"]
+        assert first["expected_us"] >= best[0]["expected_us"]
     pins = {key: best[3][key] for key in ALONE}
     assert time_of(planner.one(**pins)) == time_of(best[3])
 
@@ -91,7 +58,9 @@ def test_states_follow_the_zero_papers_arithmetic(planner):
     # Beside its share, a device holds the largest layer whole.
     table = (WORDS + SEQ) * WIDTH
     assert memory[2]["gradient_bytes"] == 4 * count / 16 + 2 * table
-    assert memory[3]["weight_bytes"] == 2 * 2 * table
+    assert memory[3]["weight_bytes"] == 2 * count / 16 + 2 * 2 * table
+    # FSDP makes its halves from the master weights as it gathers them.
+    assert planner.one("--engine", "fsdp", dp=16, zero=3)["memory"]["weight_bytes"] == 2 * 2 * table
     assert planner.one("--optimizer", "sgd")["memory"]["optimizer_bytes"] == 4 * count
 
 
@@ -105,10 +74,13 @@ def test_states_follow_the_zero_papers_arithmetic(planner):
         ({"tp": 4, "recompute": "selective"}, 10 + 24 / 4),
         ({"tp": 4, "recompute": "selective", "sequence_parallel": 1}, 34 / 4),
         ({"attention": "flash"}, 34),
+        ({"attention": "flash", "tp": 4}, 10 + 24 / 4),
+        ({"attention": "flash", "tp": 4, "sequence_parallel": 1}, 34 / 4),
         ({"tp": 4, "recompute": "full"}, 2),
     ],
 )
 def test_a_layer_keeps_the_published_activations(planner, pins, bytes_for_each_element):
+    pins = {"attention": "unfused"} | pins
     sizes = []
     for layers in (LAYERS, LAYERS + 1):
         planner.model = planner.gpt(layers)
@@ -190,9 +162,10 @@ def test_when_nothing_fits(planner):
     (pinned,) = planner.reply(**ALONE | {"dp": 16})["plans"]
     assert (pinned["fits"], time_of(pinned) > 0) == (False, True)
     assert "for the optimizer" in pinned["why_not"]
-    nodes = int(re.findall(r"it fits on (\d+) nodes", message)[0])
+    gpus = int(re.findall(r"with --gpus (\d+)", message)[0])
     batch = re.findall(r"--global-batch (\d+)", message) or [64]
-    planner.cluster = cluster_file(planner.costctl.folder, nodes)
+    assert planner.reply("--gpus", gpus, batch=batch[0])["plans"][0]["fits"]
+    planner.cluster = cluster_file(planner.costctl.folder, gpus // 8)
     assert planner.reply(batch=batch[0])["plans"][0]["fits"]
 
 
@@ -205,8 +178,15 @@ def test_when_nothing_fits(planner):
         (("--only", "zero=4"), "0, 1, 2 or 3"),
         (("--only", "recompute=some"), "none, selective or full"),
         (("--only", "sequence_parallel=2"), "0 or 1"),
-        (("--engine", "pytorch"), "megatron or fsdp"),
-        (("--format", "slurm"), "megatron, deepspeed or paddle"),
+        (("--only", "cp=0"), "cp is 0"),
+        (("--only", "ep=2000000"), "from 1 to 1048576"),
+        (("--only", "shard=99999999999"), "below 2^31"),
+        (("--only", "context=star"), "ring or all_to_all"),
+        (("--only", "imbalance=0.9"), "from 1 to 64"),
+        (("--only", "imbalance=some"), "as in 1.3"),
+        (("--only", "offload=cpu"), "0 or 1"),
+        (("--engine", "vllm"), "use --engine megatron, nemo, fsdp"),
+        (("--format", "slurm"), "torchtitan, megatron, deepspeed or paddle"),
         (("--device", "cpu"), "has no spec"),
     ],
 )
@@ -224,13 +204,14 @@ def test_settings_and_trace(planner, costctl):
     assert "--tensor-model-parallel-size 2 --pipeline-model-parallel-size 4" in flags
     assert "--num-layers-per-virtual-pipeline-stage 1" in flags
     assert re.search(r'layout "Et\*\d(\|t\*\d){3}L"', settings("megatron", balance=1))
-    config = json.loads(settings("deepspeed"))
+    config = json.loads(settings("deepspeed", tp=1))
     accumulated = config["train_micro_batch_size_per_gpu"] * config["gradient_accumulation_steps"]
     assert (config["train_batch_size"], config["zero_optimization"]["stage"]) == (
         2 * accumulated,
         1,
     )
-    assert np.prod(list(json.loads(settings("paddle"))["hybrid_configs"].values())) == 16
+    paddle = settings("paddle", recompute="none")
+    assert np.prod(list(json.loads(paddle)["hybrid_configs"].values())) == 16
 
     plan = planner.one("--trace", costctl.folder / "trace.json", **pins)
     events = json.loads((costctl.folder / "trace.json").read_text())["traceEvents"]

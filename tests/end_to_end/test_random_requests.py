@@ -1,5 +1,6 @@
 """Seeded requests to every RPC: sound ones with some fields made up, and damaged bytes."""
 
+import json
 import math
 import os
 import random
@@ -11,6 +12,7 @@ from google.protobuf.descriptor import FieldDescriptor as Field
 
 from costd._rpc import api
 from harness import Daemon, records_csv
+from planner import MIXTRAL
 from rpc import SERVICE, Rpc
 
 REQUESTS = int(os.environ.get("COSTD_RANDOM_REQUESTS", "15"))
@@ -35,6 +37,17 @@ WORDS = [
         "strides=0x0",
         "kernel_shape=0x9",
         "is_causal=1",
+    ),
+    *(
+        "f8",
+        "int4",
+        "q_proj",
+        "fsdp2",
+        "transformers",
+        "torchtitan",
+        "per_op",
+        "all_to_all",
+        "25.02",
     ),
     *("f32:row_major:const>f32:strides(0)", "f32:strides(", "../served.db"),
 ]
@@ -179,4 +192,34 @@ def test_no_request_crashes_the_daemon(seed, tmp_path):
         assert not rpc("CheckStore").problems
         estimate = rpc("Estimate", workload={"program_id": rpc.upload("resnet50")}).time_us
         assert 0 < estimate.low <= estimate.value <= estimate.high < math.inf
+        assert daemon.stop() == 0
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_no_plan_of_a_transformer_crashes_the_daemon(seed, tmp_path):
+    config = json.dumps(MIXTRAL | {"num_hidden_layers": 4}).encode()
+    with Daemon(tmp_path, None, "--time-limit", "20", "--memory-limit", "2GB") as daemon:
+        rpc = Rpc(daemon.address)
+        source = api.UploadProgramRequest(
+            format=api.PROGRAM_FORMAT_TRANSFORMER_CONFIG, chunk=config
+        )
+        program = rpc.start("UploadProgram", source).program_id
+        workload = {"program_id": program, "dims": {"seq": 256}}
+        job = {"cluster": {"device": "h100-sxm", "devices": 16}, "global_batch": 16, "limit": 3}
+        only = {"dp": 2, "tp": 2, "pp": 2, "cp": 2, "ep": 4, "expert_tp": 2, "micro_batch": 1}
+        only |= {"interleave": 2, "zero": 1, "shard": 2, "recompute": "per_op", "imbalance": 1.2}
+        tuned = workload | {"training": {"lora_rank": 8, "frozen_layers": 1}}
+        sound = [
+            job | {"workload": workload, "only": only | {"mtp": 1}, "observed_us": 2e5},
+            job | {"workload": tuned, "only": only, "tokens": 1e9, "price": 2},
+        ]
+        maker = Maker(seed, WORDS, [b"", b"{}"])
+        codes = Counter()
+        for fields in sound * 2 * REQUESTS:
+            request = maker.request(api.PlanRequest, fields)
+            code, message = outcome_of(rpc, SERVICE.methods_by_name["Plan"], [request])
+            assert code not in ("UNAVAILABLE", "UNKNOWN", "INTERNAL"), (request, message)
+            codes[code] += 1
+        assert codes["OK"] > REQUESTS / 2
+        assert not rpc("CheckStore").problems
         assert daemon.stop() == 0

@@ -179,7 +179,7 @@ def test_what_cannot_train_says_why(costctl, tmp_path, mlp):
     nodes = [node("MatMul", "x,w", "h"), node("ArgMax", "h")]
     classes = save(make_model(nodes, {"x": [2, 2]}, {"w": floats(2, 2)}), tmp_path / "c.onnx")
     assert "no floating-point output" in costctl.error("measure", classes, "--train")
-    assert "sgd, momentum, adamw or none" in costctl.error(
+    assert "sgd, momentum, adamw, adamw8bit or none" in costctl.error(
         "inspect", mlp, "--train", "--optimizer", "lamb"
     )
     assert "--train" in costctl.error("measure", mlp, "--optimizer", "sgd")

@@ -46,3 +46,67 @@ def test_a_collective(tmp_path):
     assert cost.bus_gb_per_s == pytest.approx(2**30 * 7 / 8 / cost.time_us.value / 1e3)
     with pytest.raises(costd.InvalidArgumentError, match="name a collective"):
         costd.estimate_collective("gossip", 1, CLUSTER)
+
+
+@pytest.fixture
+def llama(tmp_path):
+    """The arguments of a plan for a model of 6.7 billion parameters, on one RTX 4090."""
+    (tmp_path / "config.json").write_text(json.dumps({"model_type": "llama", "dtype": "bfloat16"}))
+    return {
+        "model": tmp_path / "config.json",
+        "device": "rtx-4090",
+        "gpus": 1,
+        "dims": {"seq": 512},
+    }
+
+
+def test_a_fine_tune_with_its_hours_and_cost(llama):
+    tuning = {"lora": 8, "lora_targets": ["q_proj", "v_proj"], "freeze": 2, "weights": "int4"}
+    plan = costd.plan(**llama, **tuning, global_batch=4, tokens=2048e3, price=0.5).plans[0]
+    assert plan.memory.gradient_bytes == 4 * 30 * 2 * 8 * 2 * 4096
+    assert plan.hours.value == pytest.approx(1000 * plan.time_us.value / 3600e6)
+    assert plan.cost.value == pytest.approx(plan.hours.value / 2)
+    assert costd.plan(**llama, **tuning).plans[0].hours is None
+
+
+def test_a_job_that_does_not_fit_is_told_what_would(llama):
+    with pytest.raises(costd.InvalidArgumentError, match=r"no plan fits.* lora=16") as refusal:
+        costd.plan(**llama)
+    assert "--" not in str(refusal.value)
+    ranking = costd.plan(**llama, only={"recompute": "full"})
+    (fix,) = (each for each in ranking.fixes if list(each.flags) == ["--lora", "16"])
+    tuned = costd.plan(**llama, only={"recompute": "full"}, lora=16)
+    assert (fix.peak_bytes, fix.changes_the_result) == (tuned.plans[0].peak_bytes, True)
+
+
+def test_a_format_narrows_the_search(llama):
+    job = llama | {"device": "h100-sxm", "gpus": 8}
+    with pytest.raises(costd.InvalidArgumentError, match=r"cannot express.*format='paddle'"):
+        costd.plan(**job, only={"zero": 3}).settings_for("paddle")
+    assert json.loads(costd.plan(**job, format="paddle").settings_for("paddle").text)["amp"]
+
+
+def test_an_observed_step(llama, empty_store):
+    job = llama | {"lora": 8, "only": {"micro_batch": 1, "recompute": "none"}}
+    measured = 1.2 * costd.plan(**job).plans[0].time_us.value
+    costd.plan(**job, observed_us=measured)
+    (plan,) = costd.plan(**job).plans
+    assert (plan.source, plan.time_us.value) == ("measured", pytest.approx(measured))
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"gpus": None}, "both device and gpus"),
+        ({"gpus": -1}, "1 or more"),
+        ({"lora": -1}, "from 1 to 4096"),
+        ({"lora": "eight"}, "wrong type"),
+        ({"lora_targets": ["q_proj"]}, "lora=16"),
+        ({"price": 2}, "`tokens`"),
+        ({"only": {"imbalance": 0.5}}, "from 1 to 64"),
+        ({"format": "slurm"}, "megatron"),
+    ],
+)
+def test_bad_arguments(llama, changes, message):
+    with pytest.raises(costd.InvalidArgumentError, match=message):
+        costd.plan(**llama | changes)
