@@ -61,6 +61,11 @@ def rows_of(job: Job) -> list[Row]:
     return rows
 
 
+def is_tuned(row: Row) -> bool:
+    """A CSV of runs cannot say this, so `import` would take the row for a plain step."""
+    return bool(row.get("lora") or row.get("recompute"))
+
+
 def write(path: Path, rows: list[Row]) -> None:
     with path.open("w", newline="") as file:
         columns = list(dict.fromkeys(column for row in rows for column in row))
@@ -90,7 +95,9 @@ def main() -> None:
                 warming.result()
             for worker, job in pairs:
                 rows += worker.submit(rows_of, job).result()
-            write(arguments.output / name, rows)
+            write(arguments.output / name, [row for row in rows if not is_tuned(row)])
+            if tuned := [row for row in rows if is_tuned(row)]:
+                write(arguments.output / "tuned_runs.csv", tuned)
             print(f"{part}: {len(rows)} rows after {time.monotonic() - start:.0f} s", flush=True)
 
 
