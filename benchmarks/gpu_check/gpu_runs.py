@@ -6,6 +6,7 @@ import json
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -151,15 +152,14 @@ def autocast(enabled: bool) -> Any:
 
 
 def inference_steps(model: Any, is_half: bool) -> Steps:
-    @torch.no_grad()
     def infer(ids: Any, **more: object) -> Any:
-        with autocast(not is_half):
+        with torch.no_grad(), autocast(not is_half):
             return model(ids, **more)
 
     model.eval()
     for batch, length in ((1, 512), (16, 512), (1, 8192)) if is_half else ((1, 512), (64, 512)):
         ids = tokens(model, batch, length)
-        yield {"mode": "infer", "batch": batch, "dims": f"seq={length}"}, lambda i=ids: infer(i)
+        yield {"mode": "infer", "batch": batch, "dims": f"seq={length}"}, partial(infer, ids)
     if is_half:
         batch, past = 16, 512
         cache = infer(tokens(model, batch, past), logits_to_keep=1).past_key_values
@@ -232,7 +232,7 @@ def learning_steps(
             model.gradient_checkpointing_enable({"use_reentrant": False})
         ids = tokens(model, batch, length)
         described = {"mode": "train", "batch": batch, "dims": f"seq={length}"}
-        yield described | {"recompute": "full" if recomputes else ""}, lambda i=ids: learn(i)
+        yield described | {"recompute": "full" if recomputes else ""}, partial(learn, ids)
         if recomputes:
             model.gradient_checkpointing_disable()
             model.disable_input_require_grads()
