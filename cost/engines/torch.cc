@@ -6,7 +6,7 @@
 
 #include "cost/engines/casts.h"
 #include "cost/engines/framework_ops.h"
-#include "runtime/import/tuning.h"
+#include "runtime/ir/tuning.h"
 #include "runtime/ops/attention.h"
 #include "runtime/passes/passes.h"
 
@@ -94,6 +94,25 @@ void CopyAdaptersInputs(Program& program) {
   }
 }
 
+// Models with one projection for queries, keys and values end their rotation with torch.cat, which
+// sets the heads apart. Attention's result is laid out as its queries, so merging heads copies it.
+void CopyMergedHeads(Program& program) {
+  const auto is_fused = [](const Value& value) { return value.name.ends_with(".qkv.weight"); };
+  const auto rotates = [](const Node& node) {
+    return !node.origins.empty() && node.origins.front().op == "RotaryEmbedding";
+  };
+  if (std::ranges::none_of(program.values, is_fused) ||
+      std::ranges::none_of(program.nodes, rotates))
+    return;
+  for (const Node& node : std::exchange(program.nodes, {})) {
+    program.nodes.push_back(node);
+    if (node.op != kDotProductAttention) continue;
+    const TensorType type = program.type(node.output());
+    const ValueId apart = program.nodes.back().outputs[0] = program.AddValue(node.name, type);
+    program.nodes.push_back(ServingNode(node, "Cast", "/contiguous", apart, node.output()));
+  }
+}
+
 }  // namespace
 
 void TraceForward(const Trace& trace, Program& forward) {
@@ -121,14 +140,14 @@ void TraceForward(const Trace& trace, Program& forward) {
     return trace.compiled ? kNoValue : SpellAsTransformers(op);
   });
   FoldConstants(forward);
-  if (!is_low) return;
-  if (trace.autocasts) {
+  if (is_low && trace.autocasts) {
     Autocast(forward, precision.dtype,
              [&](const Node& node) { return AutocastRule(trace.setting, node); });
-  } else {
+  } else if (is_low) {
     Convert(forward, precision.dtype);
   }
-  CopyAdaptersInputs(forward);
+  if (is_low) CopyAdaptersInputs(forward);
+  if (trains_as_written) CopyMergedHeads(forward);
 }
 
 Run TraceOps(const EngineJob& job, bool compiled) {

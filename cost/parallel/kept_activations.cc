@@ -125,8 +125,9 @@ void KeptActivations::Count(ValueId id, const Use& use) {
     spared_bytes_ += bytes;
   }
   saved_bytes_ += bytes;
-  if (!cheap_results_.empty() ? cheap_results_.contains(id)
-                          : writer != nullptr && IsInAttention(*writer) && !use.outside_attention)
+  if (!cheap_results_.empty()
+          ? cheap_results_.contains(id)
+          : writer != nullptr && IsInAttention(*writer) && !use.outside_attention)
     selected_bytes_ += bytes;
 }
 

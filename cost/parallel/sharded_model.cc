@@ -60,6 +60,7 @@ void Weights::Add(const Weights& more, double times) {
   for (const auto kind : {&Weights::dense, &Weights::experts}) {
     (this->*kind).trained += times * (more.*kind).trained;
     (this->*kind).frozen_bytes += times * (more.*kind).frozen_bytes;
+    (this->*kind).cast_bytes += times * (more.*kind).cast_bytes;
   }
 }
 
@@ -228,6 +229,7 @@ Weights Sharder::WeightsOf(const Plan& plan, Typed& typed, ValueId id) const {
     const bool is_cast = code_ == LayerCode::kTransformers && !IsHalf(forward_.checkpoint_dtype) &&
                          IsHalf(times_.precision().dtype);
     kind.frozen_bytes = elements * (times_.element_bytes() + (is_cast ? sizeof(float) : 0));
+    kind.cast_bytes = is_cast ? elements * times_.element_bytes() : 0;
   }
   return weights;
 }

@@ -18,6 +18,8 @@ struct Weights {
   struct Kind {
     double trained = 0;
     double frozen_bytes = 0;
+    // The part of those that is autocast's copies.
+    double cast_bytes = 0;
   };
 
   Kind dense;

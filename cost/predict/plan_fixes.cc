@@ -15,6 +15,7 @@ namespace {
 
 constexpr int kUsualLoraRank = 16;
 constexpr int64_t kShortestSample = 128;
+constexpr double kNearlyFull = 0.9;
 
 struct Change {
   std::vector<std::string> flags;
@@ -33,6 +34,16 @@ Change Both(const Change& first, const Change& second) {
   return both;
 }
 
+Change FullRecomputation() {
+  return {{"--only", "recompute=full"},
+          [](v1::PlanRequest& to) { to.mutable_only()->set_recompute("full"); }};
+}
+
+Change SingleSamples() {
+  return {{"--only", "micro_batch=1"},
+          [](v1::PlanRequest& to) { to.mutable_only()->set_micro_batch(1); }};
+}
+
 class FixFinder {
  public:
   FixFinder(const Snapshot& snapshot, const ProgramSource& source, PlanJob& job)
@@ -41,6 +52,11 @@ class FixFinder {
   std::vector<v1::PlanFix> Find() && {
     TryPins();
     TryTuning();
+    // Pins that keep too many activations then stand in the way of every other change.
+    if (fixes_.empty() && LeanerPins()) {
+      TryOffload();
+      TryTuning();
+    }
     TryShorterSamples();
     TryMoreDevices();
     std::ranges::stable_sort(fixes_, {}, [](const v1::PlanFix& fix) {
@@ -51,7 +67,8 @@ class FixFinder {
 
  private:
   // Whether it fits then. `share` is how much of a sample one of its samples is.
-  bool Try(const Change& change, double share = 1) {
+  bool Try(const Change& own, double share = 1) {
+    const Change change = Both(base_, own);
     v1::PlanRequest request = request_;
     change.apply(request);
     try {
@@ -77,11 +94,8 @@ class FixFinder {
 
   void TryPins() {
     const v1::PlanPins& only = request_.only();
-    const Change recompute = {{"--only", "recompute=full"}, [](v1::PlanRequest& to) {
-                                to.mutable_only()->set_recompute("full");
-                              }};
-    const Change smaller = {{"--only", "micro_batch=1"},
-                            [](v1::PlanRequest& to) { to.mutable_only()->set_micro_batch(1); }};
+    const Change recompute = FullRecomputation();
+    const Change smaller = SingleSamples();
     const bool may_recompute = !only.recompute().empty() && Lowercase(only.recompute()) != "full";
     const bool fits = may_recompute && Try(recompute);
     if (only.micro_batch() > 1 && !Try(smaller) && !fits && may_recompute)
@@ -91,7 +105,20 @@ class FixFinder {
     if (!job_.problem().pins.base.flash)
       Try({{"--only", "attention=flash"},
            [](v1::PlanRequest& to) { to.mutable_only()->set_attention("flash"); }});
-    if (!only.offload())
+    TryOffload();
+  }
+
+  // Whether there are any. All later changes come with them.
+  bool LeanerPins() {
+    const v1::PlanPins& only = request_.only();
+    if (!only.recompute().empty() && Lowercase(only.recompute()) != "full")
+      base_ = FullRecomputation();
+    if (only.micro_batch() > 1) base_ = Both(base_, SingleSamples());
+    return !base_.flags.empty();
+  }
+
+  void TryOffload() {
+    if (!request_.only().offload())
       Try({{"--only", "offload=1"},
            [](v1::PlanRequest& to) { to.mutable_only()->set_offload(true); }});
   }
@@ -119,7 +146,8 @@ class FixFinder {
         true};
     if (has_lora) {
       if (workload.weight_format() != "int4") Try(packed);
-    } else if (!Try(lora)) {
+    } else if (!Try(lora) || static_cast<double>(fixes_.back().peak_bytes()) >
+                                 kNearlyFull * job_.problem().cluster.memory_bytes) {
       Try(Both(lora, packed));
     }
   }
@@ -159,6 +187,7 @@ class FixFinder {
   const ProgramSource& source_;
   PlanJob& job_;
   const v1::PlanRequest& request_;
+  Change base_ = {{}, [](v1::PlanRequest&) {}};
   std::vector<v1::PlanFix> fixes_;
 };
 

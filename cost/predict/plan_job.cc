@@ -16,8 +16,8 @@ namespace {
 
 constexpr int64_t kLargestGlobalBatch = int64_t{1} << 30;
 // The share of a known stack's sigma that all its plans have in common, at one site.
-constexpr double kLeastSharedSigma = 0.03;
-constexpr double kOwnShare = 0.7;
+constexpr double kLeastSharedSigma = 0.02;
+constexpr double kOwnShare = 0.95;
 
 // False if the text is empty.
 bool IsSecondOf(const char* key, const std::string& text, const char* first, const char* second) {
@@ -41,6 +41,7 @@ parallel::Plan UnsearchedChoices(const v1::PlanRequest& request) {
       .offload = only.offload()};
   if (std::isnan(plan.imbalance) || plan.imbalance < 1 || plan.imbalance > kMaxImbalance)
     BadInput("imbalance is {}; it must be from 1 to {}", plan.imbalance, kMaxImbalance);
+  if (!plan.flash && only.cp() > 1) BadInput("cp={} needs attention=flash", only.cp());
   if (IsInFp8(request.workload())) {
     plan.fp8 = only.fp8().empty() ? parallel::Fp8::kTensor : parallel::Fp8Named(only.fp8());
   } else if (!only.fp8().empty()) {
@@ -211,18 +212,19 @@ parallel::EstimatedPlan PlanJob::OnlyPlan() {
 PlanSummary PlanJob::KeyOf(const parallel::Plan& plan) const {
   const v1::Workload& workload = request_.workload();
   const parallel::Cluster& cluster = problem_.cluster;
-  return {.device = cluster.device,
-          .engine = std::string(problem_.framework->name),
-          .cluster = cluster.name,
-          .settings = fmt::format("{} {}", workload.engine_version(), dtype()),
-          .program_id = workload.program_id(),
-          .plan = fmt::format("{} {} {} {} {} {} {:d}{:d}{:d}{:d}{:d}{:d}{:d}{:d} {} {} {} {}",
-                              costd::KeyOf(WithoutFp8(workload), step_), step_.inputs.size(),
-                              ToString(plan), plan.micro_batches, Name(plan.fp8), plan.imbalance,
-                              plan.exchanges_heads, plan.gpipe, plan.flash, plan.overlap,
-                              plan.tp_overlap, plan.compile, plan.offload, plan.balance,
-                              cluster.devices_per_node, cluster.link_domain,
-                              cluster.intra_node_gb_per_s, cluster.inter_node_gb_per_s)};
+  return {
+      .device = cluster.device,
+      .engine = std::string(problem_.framework->name),
+      .cluster = cluster.name,
+      .settings = fmt::format("{} {}", workload.engine_version(), dtype()),
+      .program_id = workload.program_id(),
+      .plan = fmt::format("{} {} {} {} {} {} {:d}{:d}{:d}{:d}{:d}{:d}{:d}{:d} {} {} {} {}",
+                          costd::KeyOf(WithoutFp8(workload), step_), step_.inputs.size(),
+                          ToString(plan), plan.micro_batches, Name(plan.fp8), plan.imbalance,
+                          plan.exchanges_heads && plan.cp > 1, plan.gpipe, plan.flash, plan.overlap,
+                          plan.tp_overlap && plan.tp > 1, plan.compile, plan.offload, plan.balance,
+                          cluster.devices_per_node, cluster.link_domain,
+                          cluster.intra_node_gb_per_s, cluster.inter_node_gb_per_s)};
 }
 
 PlanSummary PlanJob::SummaryOf(const parallel::EstimatedPlan& estimated,
@@ -268,8 +270,11 @@ parallel::PlanToPrint PlanJob::ToPrint(const parallel::Plan& plan,
                 return is_config_ && name.starts_with("mtp") && name.ends_with(".labels");
               }),
           .has_experts = stack_.experts,
-          .has_latent_attention = std::ranges::any_of(step_.values, [](const Value& value) {
-            return value.name.find("attention.kv_up") != std::string::npos; }),
+          .has_latent_attention = std::ranges::any_of(step_.values,
+                                                      [](const Value& value) {
+                                                        return value.name.find("attention.kv_up") !=
+                                                               std::string::npos;
+                                                      }),
           .optimizer = optimizer.empty() ? step_.default_optimizer : optimizer,
           .is_tuned = IsTuned(request_.workload())};
 }

@@ -88,6 +88,12 @@ class PlanWriter {
     if (best.fits && best.memory.total() > 0.9 * problem_.cluster.memory_bytes)
       notices.emplace_back(
           "the first plan leaves under 10% of the memory free, which fragmentation may take");
+    if (const std::vector<std::string> keys = Lacking(plan); !keys.empty())
+      notices.push_back(fmt::format("{} itself does not run {}; --engine names another framework",
+                                    job_.engine().name, Join(keys, ",")));
+    if (plan.offload)
+      notices.push_back(fmt::format("offload takes about {} of the host's memory for each device",
+                                    FormatBytes(RoundedBytes(HostBytes(best)))));
     if (plan.devices() < problem_.cluster.devices())
       notices.push_back(fmt::format("the plan uses {} of the {} devices", plan.devices(),
                                     problem_.cluster.devices()));
@@ -127,9 +133,39 @@ class PlanWriter {
     return estimated.model->repeats && estimated.model->has_attention;
   }
 
-  // Frozen weights have no gradients.
+  // The pinned choices that the framework lacks.
+  std::vector<std::string> Lacking(const parallel::Plan& plan) const {
+    const parallel::Framework& framework = *problem_.framework;
+    std::vector<std::string> keys;
+    const auto check = [&](const char* key, int64_t value, bool has) {
+      if (!has) keys.push_back(fmt::format("{}={}", key, value));
+    };
+    check("tp", plan.tp, plan.tp == 1 || framework.tensors);
+    check("pp", plan.pp, plan.pp == 1 || framework.pipelines);
+    check("cp", plan.cp, plan.cp == 1 || framework.contexts);
+    check("ep", plan.ep, plan.ep == 1 || framework.experts);
+    check("zero", plan.zero,
+          plan.zero == 0 || std::ranges::count(framework.zero_stages, plan.zero) > 0);
+    return keys;
+  }
+
+  // The master weights, their gradients and the optimizer's state.
+  double HostBytes(const EstimatedPlan& estimated) const {
+    constexpr double kWeightAndGradient = 8;
+    double trained = 0;
+    for (const parallel::ShardedModel::Part& part : estimated.model->parts)
+      trained += part.weights.trained();
+    const parallel::Plan& plan = estimated.plan;
+    return trained * (kWeightAndGradient + estimated.model->state_bytes.value_or(0)) /
+           static_cast<double>(plan.pp * (plan.zero > 0 ? plan.shards() : 1));
+  }
+
+  // Frozen weights have no gradients, and the first layers no backward pass if they are frozen.
   double PassesOfFlops() const {
-    return job_.request().workload().training().lora_rank() > 0 ? 2 : 3;
+    const auto& training = job_.request().workload().training();
+    const double frozen =
+        static_cast<double>(training.frozen_layers()) / static_cast<double>(problem_.facts.layers);
+    return 1 + (training.lora_rank() > 0 ? 1 : 2) * std::max(1 - frozen, 0.0);
   }
 
   std::vector<double> Repeats(const EstimatedPlan& estimated) const {
@@ -195,15 +231,21 @@ void AddSettings(const PlanJob& job, const EstimatedPlan& best, v1::PlanResponse
     const parallel::Settings settings = format->write(plan);
     message.set_text(settings.text);
     message.mutable_notices()->Assign(settings.notices.begin(), settings.notices.end());
+    if (job.engine().format != format->name && job.engine().name != format->framework)
+      message.add_notices(fmt::format(
+          "the plan's time and memory are {}'s; leave out --engine for those of these settings",
+          job.engine().name));
   }
 }
 
 void CheckTotals(const PlanJob& job) {
   const v1::PlanRequest& request = job.request();
-  if (!std::isfinite(request.tokens()) || request.tokens() < 0)
-    BadInput("--tokens must be a positive number");
-  if (!std::isfinite(request.price()) || request.price() < 0)
-    BadInput("--price must be a positive number");
+  constexpr double kLargest = 1e18;
+  for (const auto& [flag, value] :
+       {std::pair("--tokens", request.tokens()), std::pair("--price", request.price())}) {
+    if (std::isnan(value) || value < 0 || value > kLargest)
+      BadInput("{} must be a positive number, up to {:g}", flag, kLargest);
+  }
   if (request.price() > 0 && request.tokens() == 0)
     BadInput("a price needs the job's length; add --tokens");
   if (request.tokens() > 0 && job.tokens_per_sample() == 0)
@@ -225,9 +267,13 @@ v1::PlanResponse PlanTraining(const Snapshot& snapshot, const ProgramSource& sou
                              observed);
     job.Correct(correction);
   }
-  parallel::Ranking ranking = job.Rank(request.limit() > 0 ? request.limit() : kDefaultPlans);
+  const size_t limit = request.limit() > 0 ? request.limit() : kDefaultPlans;
+  // A plan that was measured may be better than its estimate's rank.
+  parallel::Ranking ranking =
+      job.Rank(observed.empty() ? limit : std::max<size_t>(limit, kDefaultPlans));
   const PlanWriter writer(job, observed, correction.sigma_scale);
   writer.UseMeasurements(ranking.plans);
+  ranking.plans.resize(std::min(limit, ranking.plans.size()));
   const EstimatedPlan& best = ranking.plans.front();
 
   v1::PlanResponse response;

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/quantiles.h"
 #include "cost/predict/factor_fit.h"
 #include "cost/records/record.h"
 
@@ -21,7 +22,8 @@ struct Level {
   double sigma;
 };
 
-std::vector<TimePart> PartsOf(const PlanSummary& plan) {
+std::vector<TimePart> PartsOf(const PlanSummary& plan, double least_sigma) {
+  const double shared_sigma = std::max(plan.shared_sigma, least_sigma);
   const std::string stack = fmt::format("{}\n{}", plan.device, plan.engine);
   const std::string setup = fmt::format("{}\n{}\n{}", stack, plan.cluster, plan.settings);
   const std::array levels = {Level{"device " + plan.device, 0.3}, Level{"stack " + stack, 0.5},
@@ -31,11 +33,11 @@ std::vector<TimePart> PartsOf(const PlanSummary& plan) {
   for (size_t kind = 0; kind < PlanSummary::kKinds; ++kind) {
     TimePart& part = parts.emplace_back(plan.kinds_us.at(kind));
     for (const Level& level : levels) {
-      part.factors.push_back({level.name, plan.shared_sigma, level.sigma});
+      part.factors.push_back({level.name, shared_sigma, level.sigma});
       // One cluster's network says nothing of another's.
       part.factors.push_back(
           {fmt::format("{}\n{} {}", level.name, kind, kind == kNetwork ? plan.cluster : ""),
-           plan.shared_sigma, level.sigma * kRoomOfKinds.at(kind)});
+           shared_sigma, level.sigma * kRoomOfKinds.at(kind)});
     }
   }
   const double rest_us = plan.time_us - std::reduce(plan.kinds_us.begin(), plan.kinds_us.end());
@@ -43,22 +45,38 @@ std::vector<TimePart> PartsOf(const PlanSummary& plan) {
   return parts;
 }
 
+// A site may lie much further from the published runs than they do from each other. Its runs would
+// then all pass for mistakes, so what they share beyond their noise widens the prior.
+double SigmaOfSite(const std::vector<ObservedPlan>& observed) {
+  constexpr double kNoiseSigmas = 2;
+  constexpr double kWidest = 0.4;
+  std::vector<double> misses;
+  double noise = 0;
+  for (const auto& [plan, measured_us] : observed) {
+    misses.push_back(std::log(measured_us / plan.time_us));
+    noise += std::pow(kNoiseSigmas * plan.own_sigma / static_cast<double>(observed.size()), 2);
+  }
+  return std::min(std::sqrt(std::max(std::pow(Quantile(misses, 0.5), 2) - noise, 0.0)), kWidest);
+}
+
 }  // namespace
 
 PlanCorrection CorrectPlan(const PlanSummary& plan, const std::vector<ObservedPlan>& observed) {
   PlanCorrection correction;
   if (observed.empty()) return correction;
+  const double least_sigma = SigmaOfSite(observed);
   std::vector<FactoredRun> runs;
   for (const auto& [each, measured_us] : observed)
-    runs.push_back({PartsOf(each), measured_us, each.own_sigma});
+    runs.push_back({PartsOf(each, least_sigma), measured_us, each.own_sigma});
   const FactorFit fit(runs);
-  const std::vector<TimePart> parts = PartsOf(plan);
+  const std::vector<TimePart> parts = PartsOf(plan, least_sigma);
   for (size_t kind = 0; kind < PlanSummary::kKinds; ++kind)
     correction.scales.at(kind) = std::exp(LogScaleOf(parts[kind].factors, fit.coefficients()));
   const auto [before, after] = fit.VarianceOf(parts);
   const double shared = std::pow(plan.shared_sigma, 2);
   const double own = std::pow(plan.own_sigma, 2);
-  correction.sigma_scale = std::sqrt((own + shared * after / before) / (own + shared));
+  correction.sigma_scale = std::sqrt(
+      (own + std::max(shared, least_sigma * least_sigma) * after / before) / (own + shared));
   return correction;
 }
 

@@ -89,10 +89,11 @@ RecordFile ReadRecordFile(std::string_view bytes, const CsvOptions& options) {
   RecordFile file{.hash = ContentHash(bytes)};
   if (IsRecordCsv(text)) {
     file.rows = ReadRecordCsv(text, options);
+  } else if (!IsMarkup(head) && IsTrainingLog(text)) {
+    // This comes first, as Megatron's arguments have nccl-tests' words among them.
+    file.training = ReadTrainingLog(text);
   } else if (!IsMarkup(head) && IsNcclLog(text)) {
     ReadLogFile(text, options, file);
-  } else if (!IsMarkup(head) && IsTrainingLog(text)) {
-    file.training = ReadTrainingLog(text);
   } else if (IsServingResults(text)) {
     file.serving_results = ReadServingResults(text);
   } else if (head.starts_with('<')) {

@@ -148,19 +148,23 @@ void SetSigmas(const std::vector<Residual>& by_group, const std::vector<Residual
     // A stack that has runs is met again at other sites.
     for (const Residual& each : by_source) {
       if (each.run->stack().release.framework->name == name && each.is_seen)
-        scales[each.run->source + ", left out"].push_back(std::abs(each.miss) / kNinetyPercent / each.sigma_of_terms);
+        scales[each.run->source + ", left out"].push_back(std::abs(each.miss) / kNinetyPercent /
+                                                          each.sigma_of_terms);
     }
     if (const double scale = Covering(scales); scale > 0) known.scale = scale;
     known.margin = MarginOf(own, known.margin);
   }
-  std::map<std::string, std::vector<double>> sigmas;
-  for (const Residual& each : by_source) {
-    if (each.is_seen) continue;
-    const double variance =
-        std::pow(each.miss / kNinetyPercent, 2) - std::pow(each.sigma_of_terms, 2);
-    sigmas[each.run->source].push_back(std::sqrt(std::max(variance, 0.0)));
+  for (const bool experts : {false, true}) {
+    std::map<std::string, std::vector<double>> sigmas;
+    for (const Residual& each : by_source) {
+      if (each.is_seen || each.run->stack().experts != experts) continue;
+      const double variance =
+          std::pow(each.miss / kNinetyPercent, 2) - std::pow(each.sigma_of_terms, 2);
+      sigmas[each.run->source].push_back(std::sqrt(std::max(variance, 0.0)));
+    }
+    if (const double sigma = Covering(sigmas); sigma > 0)
+      (experts ? calibration.unseen_experts_sigma : calibration.unseen_sigma) = sigma;
   }
-  if (const double sigma = Covering(sigmas); sigma > 0) calibration.unseen_sigma = sigma;
 }
 
 }  // namespace costd::parallel

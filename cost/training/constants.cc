@@ -45,7 +45,8 @@ constexpr double kChildScale = 0.6;
 double Rounded(double value) { return std::round(1e4 * value) / 1e4; }
 
 Calibration FromJson(const Json& json) {
-  Calibration calibration{.unseen_sigma = json.at("unseen_sigma")};
+  Calibration calibration{.unseen_sigma = json.at("unseen_sigma"),
+                          .unseen_experts_sigma = json.at("unseen_experts_sigma")};
   for (const auto& [level, offsets] : json.at("levels").items()) {
     for (const Constant& each : kConstants)
       calibration.offsets[level].push_back(offsets.value(each.name, 0.0));
@@ -78,6 +79,7 @@ std::string Calibration::ToJson() const {
        "Written by scripts/fit-frameworks. Each level adds to the logs of the constants. "
        "docs/planning.md explains them, and docs/accuracy.md credits the runs."},
       {"unseen_sigma", Rounded(unseen_sigma)},
+      {"unseen_experts_sigma", Rounded(unseen_experts_sigma)},
       {"levels", Json::object()},
       {"runs", Json::object()}};
   for (const auto& [level, logs] : offsets) {
@@ -136,7 +138,13 @@ bool Calibration::HasSeen(const Stack& stack) const {
   constexpr double kNearYears = 0.5;
   const Runs& known = RunsOf(*stack.release.framework);
   const std::optional<double>& year = stack.release.year;
-  return std::ranges::count(known.settings, stack.Setting()) > 0 &&
+  // A framework and one that builds on it run the same kernels.
+  const auto has_run = [&, &own = *stack.release.framework](const Framework& each) {
+    return (each.name == own.name || each.parent == own.name || each.name == own.parent) &&
+           std::ranges::count(RunsOf(each).settings, stack.Setting()) > 0;
+  };
+  return !known.settings.empty() &&
+         (has_run(*stack.release.framework) || std::ranges::any_of(Frameworks(), has_run)) &&
          (!year || known.last_year == 0 ||
           (*year > known.first_year - kNearYears && *year < known.last_year + kNearYears));
 }

@@ -90,8 +90,9 @@ struct Calibration {
   std::map<std::string, std::vector<double>, std::less<>> offsets;
   // By framework.
   std::map<std::string, Runs, std::less<>> runs;
-  // What a setting with no runs adds to the sigma.
+  // What a setting with no runs adds to the sigma, without experts and with them.
   double unseen_sigma = 0.2;
+  double unseen_experts_sigma = 0.4;
 
   // That of data/frameworks.json.
   static const Calibration& Builtin();

@@ -20,7 +20,8 @@ Framework Megatron() {
           .sequences = true,
           .contexts = true,
           .experts = true,
-          .zero_stages = {0, 1, 2, 3}, .recomputations = {Recompute::kNone, Recompute::kSelective, Recompute::kFull},
+          .zero_stages = {0, 1, 2, 3},
+          .recomputations = {Recompute::kNone, Recompute::kSelective, Recompute::kFull},
           .predicts_later = true,
           .kept_logit_bytes = 2};
 }
@@ -102,7 +103,8 @@ std::span<const Framework> Frameworks() {
        .pipelines = true,
        .sequences = true,
        .zero_stages = {0, 1},
-       .balance = true, .exchanges_each_tensor = true,
+       .balance = true,
+       .exchanges_each_tensor = true,
        .kept_logit_bytes = 2,
        .working_logit_bytes = 2},
       {.name = "transformers",

@@ -282,7 +282,8 @@ std::string NearestPins(Problem problem) {
     compare("dp", wanted.dp, plan.dp);
     compare("tp", wanted.tp, plan.tp);
     compare("pp", wanted.pp, plan.pp);
-    compare("cp", wanted.cp, plan.cp);
+    // Pins of the three above stand for cp=1 too.
+    if (wanted.cp != 1 || plan.cp != 1) compare("cp", wanted.cp, plan.cp);
     compare("ep", wanted.ep, plan.ep);
     compare("expert_tp", wanted.expert_tp, plan.expert_tp);
     compare("shard", wanted.shard, plan.replicas());

@@ -151,6 +151,14 @@ double PassTimes::ReplicasUs(size_t at, bool backward) {
                              weights.trained * model_.element_bytes + weights.frozen_bytes);
     if (backward)
       time_us += AmongShards(Collective::kReduceScatter, of_experts, ReducedBytes(weights));
+    if (!plan_.offload) continue;
+    // Divided gradients go to the host in each pass, and FSDP fetches its master weights from
+    // there.
+    constexpr double kMasterBytes = 4;
+    const bool fetches = plan_.zero == 3 && platform_.framework().casts_on_gather;
+    time_us +=
+        ((backward ? ReducedBytes(weights) : 0) + (fetches ? kMasterBytes * weights.trained : 0)) /
+        static_cast<double>(plan_.shards(of_experts)) / kHostLinkBytesPerUs;
   }
   return known.emplace(time_us);
 }
@@ -214,8 +222,8 @@ double PassTimes::UpdateUs(const Weights& weights) const {
   constexpr double kOfAdamW = 28;
   const double bytes = kWeightAndGradient + 2 * *model_.state_bytes;
   if (plan_.offload)
-    return parameters *
-           (bytes / kHostMemoryBytesPerUs + 2 * model_.element_bytes / kHostLinkBytesPerUs);
+    return parameters * (bytes / kHostMemoryBytesPerUs +
+                         (plan_.zero < 2 ? 2 : 1) * model_.element_bytes / kHostLinkBytesPerUs);
   return parameters * constants_.update_bytes * bytes / kOfAdamW * model_.us_per_byte;
 }
 

@@ -35,7 +35,9 @@ double SigmaOfTerms(const Plan& plan, const Stack& stack, const StepTime::Split&
 
 double SigmaOfStep(const Calibration& calibration, const Stack& stack, double sigma_of_terms) {
   return std::hypot(calibration.RunsOf(*stack.release.framework).scale * sigma_of_terms,
-                    calibration.HasSeen(stack) ? 0 : calibration.unseen_sigma);
+                    calibration.HasSeen(stack) ? 0
+                    : stack.experts            ? calibration.unseen_experts_sigma
+                                               : calibration.unseen_sigma);
 }
 
 double ExpectedUs(double time_us, double sigma_of_terms, const StepMemory& memory,

@@ -30,7 +30,9 @@ std::vector<int> ZeroStages(const Problem& problem, const Plan& plan) {
 
 // All replicas, and those that share an NVLink.
 std::vector<int64_t> ShardSizes(const Problem& problem, const Plan& plan) {
-  if (problem.pins.shard) return {*problem.pins.shard};
+  if (problem.pins.shard && plan.zero > 0) return {*problem.pins.shard};
+  // Replicas that are pinned all share their state, unless shard is pinned too.
+  if (problem.pins.dp) return {0};
   const int64_t near = problem.cluster.DomainOf(plan.devices()) / plan.tp;
   if (!problem.framework->hybrid || plan.zero < 2 || plan.ep > 1 || near < 2 ||
       near >= plan.replicas() || plan.replicas() % near != 0)

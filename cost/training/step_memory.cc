@@ -39,6 +39,7 @@ class StageMemory {
                                                         weights.dense.frozen_bytes +
                                                         weights.experts.frozen_bytes);
       }
+      memory.weights -= DroppedCasts(stages.begin(chunk), stages.end(chunk));
       chunk += plan_.pp;
     }
     memory.activations += working;
@@ -64,6 +65,25 @@ class StageMemory {
   bool FreesGradients() const {
     return framework_.frees_gradients && plan_.micro_batches == 1 && plan_.devices() == 1 &&
            !plan_.offload;
+  }
+
+  // Autocast's copies of frozen weights and of PEFT's f32 adapters are kept only for a backward
+  // pass.
+  double DroppedCasts(size_t begin, size_t end) const {
+    if (!is_mixed_ || framework_.code != LayerCode::kTransformers || plan_.zero == 3) return 0;
+    double bytes = 0;
+    double in_use = 0;
+    for (size_t at = begin; at < end; ++at) {
+      const ShardedModel::Part& part = model_.parts[at];
+      const bool is_recomputed = plan_.recompute == Recompute::kFull && model_.IsLayer(at);
+      const double frozen = part.weights.dense.cast_bytes + part.weights.experts.cast_bytes;
+      if (is_recomputed || part.work->backward.matmul_us == 0) bytes += frozen;
+      if (!is_recomputed) continue;
+      in_use = std::max(in_use, frozen);
+      if (part.weights.dense.frozen_bytes > 0)
+        bytes += model_.element_bytes * part.weights.trained();
+    }
+    return bytes - in_use;
   }
 
   Pass PassThrough(size_t begin, size_t end) const {

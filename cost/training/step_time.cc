@@ -31,11 +31,12 @@ StepTime::StepTime(const ShardedModel& model, const Plan& plan, const Stages& st
     const Weights& weights = stages.weights(stage);
     const bool at_an_end = stage == 0 || stage + 1 == plan.pp;
     const double latency_us = times.EachTensorUs(plan.interleave * stages.layers()[stage]);
-    endings_.push_back(
-        {times.Unhidden(times.ReduceUs(weights) + latency_us, interleave * chunks_[stage].backward_us) +
-             times.TieUs(at_an_end ? stages.tied_parameters() : 0),
-         times.UpdateUs(weights),
-         times.Unhidden(times.GatherUs(weights) + (plan.zero > 0 ? latency_us : 0), interleave * chunks_[stage].forward_us)});
+    endings_.push_back({times.Unhidden(times.ReduceUs(weights) + latency_us,
+                                       interleave * chunks_[stage].backward_us) +
+                            times.TieUs(at_an_end ? stages.tied_parameters() : 0),
+                        times.UpdateUs(weights),
+                        times.Unhidden(times.GatherUs(weights) + (plan.zero > 0 ? latency_us : 0),
+                                       interleave * chunks_[stage].forward_us)});
   }
   is_analytic_ = times.is_analytic();
 }

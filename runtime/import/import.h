@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "costd/v1/upload.pb.h"
-#include "runtime/import/tuning.h"
 #include "runtime/ir/program.h"
+#include "runtime/ir/tuning.h"
 
 namespace costd {
 

@@ -14,7 +14,7 @@ namespace {
 struct FormatFacts {
   Quantization usual;
   std::string_view name;
-  std::array<std::string_view, 4> spellings;
+  std::array<std::string_view, 5> spellings;
   std::string_view arithmetic;
 };
 
@@ -30,7 +30,7 @@ constexpr auto kFormats = std::to_array<FormatFacts>({
     {{Format::kW8A8, 8, kWhole, 1, 16}, "w8a8", {}, "i8"},
     {{Format::kNvfp4, 4, 16, 1, 8}, "nvfp4", {}, "f4"},
     {{Format::kInt8, 8, kWhole, 1, 16}, "int8", {"i8", "w8a16"}, ""},
-    {{Format::kInt4, 4, 128, 1, 16 + 4}, "int4", {"i4", "w4a16", "awq", "gptq"}, ""},
+    {{Format::kInt4, 4, 128, 1, 16 + 4}, "int4", {"i4", "w4a16", "awq", "gptq", "nf4"}, ""},
     {{Format::kMxfp4, 4, 32, 1, 8}, "mxfp4", {}, ""},
 });
 

@@ -69,10 +69,11 @@ void PackWeights(Program& program, const PassOptions& options) {
   if (std::exchange(program.kv_format, Format::kNone) != Format::kNone)
     widened.emplace("a quantised KV cache");
   if (widened.empty()) return;
-  program.notices.push_back(fmt::format(
-      "costd's own kernels here lack {}, so they run dequantised; `costctl estimate --engine vllm` "
-      "costs the model as it is stored",
-      Join({widened.begin(), widened.end()}, " and ")));
+  program.notices.push_back(
+      fmt::format("costd's own kernels here lack {}, so they run dequantised; `costctl estimate{}` "
+                  "costs the model as it is stored",
+                  Join({widened.begin(), widened.end()}, " and "),
+                  program.differentiated ? "" : " --engine vllm"));
 }
 
 }  // namespace costd

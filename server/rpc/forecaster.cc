@@ -224,7 +224,11 @@ v1::PlanResponse Forecaster::Plan(v1::PlanRequest request) {
   workload.set_engine(engine);
   workload.mutable_training();
   v1::ImportRecordsRequest observed;
-  if (request.has_observed_us()) *observed.add_observations() = ObservationIn(request);
+  if (request.has_observed_us()) {
+    // A request that is refused must store nothing.
+    PlanTraining(*snapshots_.ForQueries(), programs_.Find(workload.program_id()), request);
+    *observed.add_observations() = ObservationIn(request);
+  }
   const int64_t import_id = request.has_observed_us() ? Import(observed).import_id() : 0;
   v1::PlanResponse response =
       PlanTraining(*snapshots_.ForQueries(), programs_.Find(workload.program_id()), request);

@@ -73,18 +73,24 @@ def plan(
     if cluster is None and not (gpus and options.get("device")):
         raise InvalidArgumentError("give a cluster, or both device and gpus")
     where = api.Cluster() if cluster is None else cluster_message(cluster)
-    where.devices = gpus or 0
-    request = api.PlanRequest(
-        cluster=where,
-        format=format,
-        observed_us=observed_us,
-        tokens=tokens,
-        price=price,
-        global_batch=global_batch,
-        only=_pins(only or {}),
-        limit=limit,
-        include_trace=trace is not None,
-    )
+    pins = _pins(only or {})
+    try:
+        where.devices = gpus or 0
+        request = api.PlanRequest(
+            cluster=where,
+            format=format,
+            observed_us=observed_us,
+            tokens=tokens,
+            price=price,
+            global_batch=global_batch,
+            only=pins,
+            limit=limit,
+            include_trace=trace is not None,
+        )
+    except (TypeError, ValueError) as error:
+        raise InvalidArgumentError(
+            f"an argument has the wrong type; they read as gpus=8 and tokens=2e9 ({error})"
+        ) from None
     training = cast(EstimateOptions, {**options, "train": True})
     source, workload = prepare(model, training, EstimateOptions, "shape_constants", any_shape=True)
     request.name = source.name

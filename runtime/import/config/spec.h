@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "runtime/import/config/weight_formats.h"
-#include "runtime/import/tuning.h"
 #include "runtime/ir/attributes.h"
+#include "runtime/ir/tuning.h"
 
 // A transformer as a list of layer specs. Activations have Hugging Face's names.
 namespace costd::transformer {

@@ -54,8 +54,13 @@ class ModelWriter {
     AddHead(graph_, model_.decoder ? Decode() : Encode("", layers_), table_);
     if (model_.tuning.lora_rank > 0 && !graph_.has_adapters())
       BadInput(
-          "no linear layer of the model gets an adapter; name some in --lora-targets, as in "
-          "q_proj,v_proj, and freeze fewer layers");
+          "no linear layer of the model gets an adapter; give --lora-targets its checkpoint's "
+          "own names or leave it out, and freeze fewer layers");
+    if (!graph_.unmet_targets().empty())
+      BadInput(
+          "no linear layer of the model is named '{}'; correct it in --lora-targets, or leave it "
+          "out",
+          graph_.unmet_targets().front());
     for (size_t layer = 0; layer < caches_.size() && !graph_.training(); ++layer) {
       for (const auto& [kind, value] : caches_[layer].present)
         builder_.Output(fmt::format("present.{}.{}", layer, kind), value);
@@ -377,7 +382,11 @@ Program BuildFolded(const ModelSpec& model, bool training) {
   if (model.encoder && model.decoder) return Build(model, training, nullptr);
   Ints kinds = KindsOf(MainStack(model).layers);
   if (model.formats.NamesModules()) kinds = KindsWithFormats(model, kinds);
-  return ModelWriter(model, training, nullptr, FoldLayers(kinds)).Finish();
+  std::vector<Ints> folded = FoldLayers(kinds);
+  // Behind a layer that trains, a frozen one would get a backward pass.
+  std::ranges::stable_partition(
+      folded, [&](const Ints& alike) { return MainStack(model).layers[alike.front()].frozen; });
+  return ModelWriter(model, training, nullptr, std::move(folded)).Finish();
 }
 
 }  // namespace costd::transformer

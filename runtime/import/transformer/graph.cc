@@ -142,6 +142,10 @@ ValueIds Graph::Adapter(const std::string& name, int64_t inputs, int64_t outputs
   if (targets_.empty() ? name.ends_with("router") : std::ranges::none_of(names, is_target))
     return {};
   has_adapters_ = true;
+  std::erase_if(unmet_targets_, [&](const std::string& target) {
+    const ModuleSet one({target});
+    return std::ranges::any_of(names, [&](const std::string& each) { return one.Contains(each); });
+  });
   return {builder_.Weight(name + std::string(kAdapterInput), {inputs, rank}),
           builder_.Weight(name + std::string(kAdapterOutput), {rank, outputs})};
 }

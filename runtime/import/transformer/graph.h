@@ -19,7 +19,8 @@ class Graph {
       : model_(model),
         training_(training),
         weights_(weights),
-        targets_(model.tuning.lora_targets) {}
+        targets_(model.tuning.lora_targets),
+        unmet_targets_(model.tuning.lora_targets) {}
 
   const ModelSpec& model() const { return model_; }
   bool training() const { return training_; }
@@ -30,6 +31,7 @@ class Graph {
   // Whether the weights that follow are left out of training.
   void set_frozen(bool frozen) { frozen_ = frozen; }
   bool has_adapters() const { return has_adapters_; }
+  const std::vector<std::string>& unmet_targets() const { return unmet_targets_; }
 
   ValueId Op(const std::string& name, const std::string& op, ValueIds inputs,
              Attributes attrs = {});
@@ -80,6 +82,7 @@ class Graph {
   bool training_;
   const TrainedWeights* weights_;
   ModuleSet targets_;
+  std::vector<std::string> unmet_targets_;
   bool frozen_ = false;
   bool has_adapters_ = false;
   ProgramBuilder builder_;

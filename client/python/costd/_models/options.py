@@ -49,7 +49,7 @@ class RunOptions(DeviceOptions, FormatOptions, total=False):
 class TuningOptions(TypedDict, total=False):
     # "sgd", "momentum", "adamw", "adamw8bit" or "none".
     optimizer: str | None
-    # Only LoRA's adapters of this rank train, on these modules or else all linear ones of the layers.
+    # Only LoRA's adapters of this rank train, on these modules or else on all linear ones.
     lora: int | None
     lora_targets: Sequence[str] | None
     # The embeddings and so many of the first layers do not train.
