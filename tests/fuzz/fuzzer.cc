@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "cost/parallel/cluster.h"
 #include "cost/profiles/record_file.h"
+#include "cost/profiles/training_log.h"
 #include "cost/records/limits.h"
 #include "cost/report/static_file.h"
 #include "cost/serving/load.h"
@@ -77,6 +78,7 @@ void Fuzz(std::string_view bytes) {
       {"program", Read<v1::PROGRAM_FORMAT_PROGRAM>},
       {"safetensors", ReadWeights},
       {"records", ReadRecords},
+      {"training_log", [](std::string_view file) { ReadTrainingLog(file); }},
       {"cluster", [](std::string_view file) { parallel::ReadClusterFile(file); }},
       {"trace", [](std::string_view file) { serving::ReadTrace(file); }},
       {"static_table", [](std::string_view file) { ReadStaticFile(file); }}};

@@ -19,6 +19,7 @@ import test_onnx_cases
 import test_paddle
 import test_records
 import test_static_tables
+import test_training_logs
 import test_transformer_configs
 from harness import ROOT
 
@@ -96,6 +97,15 @@ def main():
         + [
             json.dumps(result).encode()
             for result in (served_models.VLLM_RESULT, served_models.SGLANG_RESULT)
+        ],
+        "training_log": [
+            log if isinstance(log, bytes) else log.encode()
+            for logs in (
+                test_training_logs.MEGATRON_FORMS,
+                test_training_logs.TITAN_FORMS,
+                test_training_logs.BAD_LOGS,
+            )
+            for log in logs.values()
         ],
         "trace": [served_models.TRACE.encode()],
         "cluster": [json.dumps(cluster).encode() for cluster in clusters],
