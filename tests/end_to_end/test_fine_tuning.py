@@ -7,6 +7,7 @@ import pytest
 
 from harness import with_numbers
 from planner import (
+    ALONE,
     ATTENTION,
     INNER,
     KEY_WIDTH,
@@ -115,6 +116,41 @@ def test_offloading_trades_memory_for_time(llama):
     assert time_of(moved) - time_of(kept) > 2 * PARAMETERS / 64e3
 
 
+def test_offloading_tells_the_hosts_memory(llama):
+    notices = " ".join(llama.reply(**ALONE | {"offload": 1})["notices"])
+    size = re.search(r"([\d.]+) GB of the host's memory", notices)[1]
+    assert float(size) * 1e9 == pytest.approx(16 * PARAMETERS, rel=0.01)
+
+
+def test_offloaded_weights_are_fetched_in_every_pass(llama):
+    def time(batch):
+        plan = llama.one("--engine", "fsdp2", batch=batch, zero=3, offload=1)
+        assert state_of(plan)[0] < PARAMETERS
+        return time_of(plan)
+
+    assert time(9) - time(1) > 8 * 2 * 2 * PARAMETERS / 64e3
+
+
+def test_checkpointing_drops_the_casts_of_frozen_f32_weights(planner):
+    planner.of(LLAMA, torch_dtype="float32")
+    kept, dropped = (
+        state_of(planner.one("--lora", 8, recompute=kind))[0] for kind in ("none", "full")
+    )
+    # One layer is in use.
+    assert kept - dropped == pytest.approx(2 * (LAYERS - 1) * LAYER, rel=0.01)
+    assert dropped > 4 * PARAMETERS
+
+
+def test_mfu_counts_only_the_passes_that_run(llama):
+    def flops(*flags):
+        plan = llama.one(*flags)
+        return plan["mfu"] * time_of(plan)
+
+    forward = flops() / 3
+    assert flops("--lora", 1) == pytest.approx(2 * forward, rel=0.01)
+    assert flops("--freeze", LAYERS // 2) == pytest.approx(2 * forward, rel=0.1)
+
+
 def test_hours_and_money(llama, costctl):
     plan = llama.one("--tokens", "1.5B", "--price", 2.5, dp=4, tp=2)
     hours = math.ceil(1.5e9 / (64 * SEQ)) * time_of(plan) / 3600e6
@@ -152,7 +188,9 @@ def test_a_measured_step_trains_only_the_adapters(planner, costctl):
         (("--lora", 0), "--lora"),
         (("--lora", 5000), "from 1 to 4096"),
         (("--lora-targets", "q_proj"), "add --lora"),
-        (("--lora", 8, "--lora-targets", "qproj"), "q_proj"),
+        (("--lora", 8, "--lora-targets", "qproj"), "its checkpoint's own names"),
+        (("--lora", 8, "--lora-targets", "q_proj,vproj"), "is named 'vproj'"),
+        (("--tokens", "1B", "--price", 1e300), "--price"),
         (("--lora", 8, "--freeze", LAYERS), "freeze fewer layers"),
         (("--freeze", LAYERS + 1), "the model has 12 layers"),
         (("--weights", "int4"), "add --lora"),

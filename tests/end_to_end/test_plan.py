@@ -36,7 +36,10 @@ def test_a_search_ranks_whole_plans(planner):
         assert plan["peak_bytes"] == pytest.approx(sum(plan["memory"].values()), abs=5)
     marks = [plan["too_close_to_call"] for plan in plans]
     assert marks[1:] == sorted(marks[1:], reverse=True)
-    assert (marks[0], marks[1], marks[-1]) == (False, True, False)
+    assert (marks[0], marks[-1]) == (False, False)
+    # Frozen layers have nothing to recompute, so these two are as quick.
+    twins = planner.reply("--freeze", LAYERS, dp=1, tp=1, pp=1, micro_batch=1)["plans"]
+    assert [plan["too_close_to_call"] for plan in twins] == [False, True]
 
 
 def test_what_a_search_skips_is_no_better(planner):
@@ -179,6 +182,7 @@ def test_when_nothing_fits(planner):
         (("--only", "recompute=some"), "none, selective or full"),
         (("--only", "sequence_parallel=2"), "0 or 1"),
         (("--only", "cp=0"), "cp is 0"),
+        (("--only", "cp=2,attention=unfused"), "needs attention=flash"),
         (("--only", "ep=2000000"), "from 1 to 1048576"),
         (("--only", "shard=99999999999"), "below 2^31"),
         (("--only", "context=star"), "ring or all_to_all"),

@@ -80,6 +80,11 @@ def test_only_the_settings_go_to_the_output(llama, costctl, name):
     assert costctl(*llama.words("--format", name)).stdout == printed(llama, name)[1]
 
 
+def test_settings_of_another_frameworks_plan_say_so(llama):
+    assert "time and memory are fsdp2's" in printed(llama, "megatron", "--engine", "fsdp2")[2]
+    assert "time and memory" not in printed(llama, "megatron", "--engine", "nemo")[2]
+
+
 def test_deepspeed_gets_no_batch_that_it_would_check_against_all_ranks(llama):
     for tp in (1, 2):
         plan, text, _ = printed(llama, "deepspeed", tp=tp, pp=1)

@@ -60,6 +60,14 @@ def test_hybrid_sharding_divides_within_a_shard(llama, shard):
     assert (plan["shard"], state_of(plan)) == (shard, pytest.approx(expected, rel=1e-4))
 
 
+def test_a_pin_that_a_framework_lacks_is_told(llama):
+    def lacks(engine):
+        notices = llama.reply("--engine", engine, tp=2, pp=2)["notices"]
+        return any("does not run tp=2,pp=2" in each for each in notices)
+
+    assert (lacks("fsdp"), lacks("fsdp2")) == (True, False)
+
+
 def test_hybrid_sharding_spares_a_slow_network(llama):
     llama.on(inter_node_gb_per_s=1)
     hybrid, full = (llama.one("--engine", "fsdp2", dp=16, zero=3, shard=n) for n in (8, 16))

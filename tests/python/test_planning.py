@@ -104,6 +104,8 @@ def test_an_observed_step(llama, empty_store):
         ({"lora_targets": ["q_proj"]}, "lora=16"),
         ({"price": 2}, "`tokens`"),
         ({"only": {"imbalance": 0.5}}, "from 1 to 64"),
+        ({"tokens": "2B"}, "tokens=2e9"),
+        ({"gpus": "eight"}, "gpus=8"),
         ({"format": "slurm"}, "megatron"),
     ],
 )
