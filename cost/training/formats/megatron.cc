@@ -13,6 +13,7 @@ std::string MegatronObstacle(const PlanToPrint& job) {
   return FirstObstacle({{plan.gpipe && plan.pp > 1, "schedule=gpipe"},
                         {plan.recompute == Recompute::kPerOp, "recompute=per_op"},
                         {plan.zero > 1 && plan.pp > 1, "zero=2 or 3 with a pipeline"},
+                        {plan.zero > 1 && !plan.overlap, "zero=2 or 3 with overlap=0"},
                         {plan.tp_overlap && plan.tp > 1 && !job.by_sequence(),
                          "tp_overlap without sequence_parallel"},
                         {!plan.flash && plan.cp > 1, "cp with unfused attention"},
@@ -48,11 +49,13 @@ Settings MegatronFlags(const PlanToPrint& job) {
   add(job.has_experts,
       fmt::format("--expert-model-parallel-size {} --expert-tensor-parallel-size {} "
                   "--moe-token-dispatcher-type {} --moe-grouped-gemm",
-                  plan.ep, plan.expert_tp, spans_nodes ? "flex --moe-router-dtype fp32" : "alltoall"));
+                  plan.ep, plan.expert_tp,
+                  spans_nodes ? "flex --moe-router-dtype fp32" : "alltoall"));
   add(job.mtp_layers > 0, fmt::format("--mtp-num-layers {}", job.mtp_layers));
   const bool by_module = plan.flash && (job.has_experts || job.has_latent_attention);
   add(plan.recompute == Recompute::kSelective,
-      fmt::format("--recompute-granularity selective{}{}{}", by_module ? " --recompute-modules" : "",
+      fmt::format("--recompute-granularity selective{}{}{}",
+                  by_module ? " --recompute-modules" : "",
                   by_module && job.has_experts ? " layernorm moe_act" : "",
                   by_module && job.has_latent_attention ? " mla_up_proj" : ""));
   add(plan.recompute == Recompute::kFull,
