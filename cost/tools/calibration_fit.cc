@@ -165,6 +165,9 @@ void SetSigmas(const std::vector<Residual>& by_group, const std::vector<Residual
     if (const double sigma = Covering(sigmas); sigma > 0)
       (experts ? calibration.unseen_experts_sigma : calibration.unseen_sigma) = sigma;
   }
+  // Few sources have experts, and one such plan's time has differed 1.8 times between releases.
+  calibration.unseen_experts_sigma =
+      std::max(calibration.unseen_experts_sigma, std::log(1.8) / kNinetyPercent);
 }
 
 }  // namespace costd::parallel

@@ -145,8 +145,7 @@ bool Calibration::HasSeen(const Stack& stack) const {
   };
   return !known.settings.empty() &&
          (has_run(*stack.release.framework) || std::ranges::any_of(Frameworks(), has_run)) &&
-         (!year || known.last_year == 0 ||
-          (*year > known.first_year - kNearYears && *year < known.last_year + kNearYears));
+         (!year || (*year > known.first_year - kNearYears && *year < known.last_year + kNearYears));
 }
 
 }  // namespace costd::parallel

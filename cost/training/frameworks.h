@@ -55,6 +55,12 @@ struct Framework {
   double kept_logit_bytes = 0;
   double working_logit_bytes = 0;
 
+  // transformers' checkpointing asks for the embeddings' gradient, so the backward pass goes
+  // through the frozen layers that it would otherwise stop at.
+  bool BacksThroughFrozen(const SegmentWork& layer, Recompute recompute) const {
+    return code == LayerCode::kTransformers && recompute == Recompute::kFull &&
+           layer.backward.matmul_us == 0;
+  }
   bool OverlapsAt(int zero) const {
     return overlap || zero >= 2 || (zero == 0 && exchanges_each_tensor);
   }

@@ -128,6 +128,13 @@ const Spent& PassTimes::OfPart(size_t at, bool backward) {
   std::optional<Spent>& spent = known_.at(part.kind).at(backward ? 1 : 0).spent;
   if (spent) return *spent;
   if (!backward) return spent.emplace(OfPass(part.work->forward, 0));
+  if (model_.IsLayer(at) && platform_.framework().BacksThroughFrozen(*part.work, plan_.recompute)) {
+    // As in the last layer, but with no products for the weights' gradients.
+    PassWork back = model_.parts[model_.first_layer + model_.layers - 1].work->backward;
+    back.matmul_us = part.work->forward.matmul_us;
+    back.expert_us = part.work->forward.expert_us;
+    return spent.emplace(OfPass(back, 0) += OfPass(part.work->forward, 0));
+  }
   // The first gradient of a step takes the place of none.
   const auto passes = static_cast<double>(plan_.micro_batches);
   const double added = platform_.framework().frees_gradients ? (passes - 1) / passes : 1;

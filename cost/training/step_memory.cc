@@ -94,6 +94,12 @@ class StageMemory {
     for (size_t at = begin; at < end; ++at) {
       const ShardedModel::Part& part = model_.parts[at];
       const SegmentWork& work = *part.work;
+      if (model_.IsLayer(at) && framework_.BacksThroughFrozen(work, plan_.recompute)) {
+        const SegmentWork& last = *model_.parts[model_.first_layer + model_.layers - 1].work;
+        pass.peak = std::max(pass.peak, pass.kept + last.peak_bytes + later_gradients);
+        pass.kept += part.handed_bytes;
+        continue;
+      }
       const double logits = is_mixed_ ? work.forward.logits : 0;
       pass.kept += framework_.kept_logit_bytes * logits;
       if (FreesGradients()) later_gradients -= gradient_bytes_ * part.weights.trained();
