@@ -101,7 +101,7 @@ parallel::Problem ProblemOf(const Snapshot& snapshot, const v1::PlanRequest& req
     notices.push_back(
         fmt::format("the global batch is {}; set it with --global-batch", problem.global_batch));
   }
-  problem.framework = &ImplementationOf(engine, problem.pins.base.flash);
+  problem.framework = ImplementationOf(engine, problem.pins.base.flash);
   if (engine.name == "fsdp2" && std::exchange(problem.pins.overlap, std::nullopt) == false)
     notices.emplace_back("FSDP2 always overlaps its collectives, so overlap=0 is left aside");
   return problem;

@@ -153,10 +153,10 @@ Release ReleaseOf(const Framework& framework, const std::string& version) {
   return release;
 }
 
-const Framework& ImplementationOf(const Framework& framework, bool flash) {
+const Framework* ImplementationOf(const Framework& framework, bool flash) {
   static const Framework local = LocalMegatron();
-  return !flash && (framework.format == "megatron" || framework.name == "deepspeed") ? local
-                                                                                     : framework;
+  return !flash && (framework.format == "megatron" || framework.name == "deepspeed") ? &local
+                                                                                     : &framework;
 }
 
 }  // namespace costd::parallel

@@ -83,6 +83,6 @@ const Framework& FrameworkNamed(std::string_view name);
 Release ReleaseOf(const Framework& framework, const std::string& version);
 // The code that a plan runs. Without fused attention, Megatron and DeepSpeed run Megatron's own
 // layers, and not Transformer Engine's.
-const Framework& ImplementationOf(const Framework& framework, bool flash);
+const Framework* ImplementationOf(const Framework& framework, bool flash);
 
 }  // namespace costd::parallel

@@ -38,9 +38,9 @@ class PassTimes {
   bool is_analytic() const { return is_analytic_; }
 
   // Of one micro-batch.
-  const Spent& OfPart(size_t part, bool backward);
+  const Spent& OfPart(size_t at, bool backward);
   // What ZeRO moves for it.
-  double ReplicasUs(size_t part, bool backward);
+  double ReplicasUs(size_t at, bool backward);
   double SendUs(int64_t from_chunk, double bytes);
   // What is left of the replicas' exchanges when they run beside that much compute.
   double Unhidden(double communication_us, double compute_us) const;
