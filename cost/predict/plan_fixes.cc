@@ -16,6 +16,8 @@ namespace {
 constexpr int kUsualLoraRank = 16;
 constexpr int64_t kShortestSample = 128;
 constexpr double kNearlyFull = 0.9;
+// For each device, as in a server with eight of them and 2 TB.
+constexpr double kLargestHostBytes = 256e9;
 
 struct Change {
   std::vector<std::string> flags;
@@ -74,7 +76,8 @@ class FixFinder {
     try {
       PlanJob job(snapshot_, source_, std::move(request));
       const parallel::EstimatedPlan best = job.Rank(1).plans[0];
-      if (!best.fits) return false;
+      if (!best.fits || (!request_.only().offload() && best.memory.on_host > kLargestHostBytes))
+        return false;
       v1::PlanFix& fix = fixes_.emplace_back();
       fix.mutable_flags()->Assign(change.flags.begin(), change.flags.end());
       *fix.mutable_time_us() =

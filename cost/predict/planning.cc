@@ -93,7 +93,7 @@ class PlanWriter {
                                     job_.engine().name, Join(keys, ",")));
     if (plan.offload)
       notices.push_back(fmt::format("offload takes about {} of the host's memory for each device",
-                                    FormatBytes(RoundedBytes(HostBytes(best)))));
+                                    FormatBytes(RoundedBytes(best.memory.on_host))));
     if (plan.devices() < problem_.cluster.devices())
       notices.push_back(fmt::format("the plan uses {} of the {} devices", plan.devices(),
                                     problem_.cluster.devices()));
@@ -147,17 +147,6 @@ class PlanWriter {
     check("zero", plan.zero,
           plan.zero == 0 || std::ranges::count(framework.zero_stages, plan.zero) > 0);
     return keys;
-  }
-
-  // The master weights, their gradients and the optimizer's state.
-  double HostBytes(const EstimatedPlan& estimated) const {
-    constexpr double kWeightAndGradient = 8;
-    double trained = 0;
-    for (const parallel::ShardedModel::Part& part : estimated.model->parts)
-      trained += part.weights.trained();
-    const parallel::Plan& plan = estimated.plan;
-    return trained * (kWeightAndGradient + estimated.model->state_bytes.value_or(0)) /
-           static_cast<double>(plan.pp * (plan.zero > 0 ? plan.shards() : 1));
   }
 
   // Frozen weights have no gradients, and the first layers no backward pass if they are frozen.

@@ -121,7 +121,11 @@ class StageMemory {
     // Divided gradients go to the host as they are made.
     if (!plan_.offload || plan_.zero < 2)
       memory.gradients += share_from(2) * gradient_bytes_ * weights.trained;
-    if (plan_.offload) return;
+    if (plan_.offload) {
+      memory.on_host +=
+          share_from(1) * weights.trained * (2 * kF32Bytes + model_.state_bytes.value_or(0));
+      return;
+    }
     // The update takes its gradients in f32.
     const double masters =
         is_mixed_ ? kF32Bytes + (gradient_bytes_ < kF32Bytes ? kF32Bytes : 0) : 0;

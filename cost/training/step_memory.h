@@ -13,6 +13,8 @@ struct StepMemory {
   double optimizer = 0;
   double activations = 0;
   double reserve = 0;
+  // What it has offloaded, which is no part of the sums.
+  double on_host = 0;
 
   double allocated() const { return weights + gradients + optimizer + activations; }
   double total() const { return allocated() + reserve; }

@@ -77,7 +77,12 @@ def test_frozen_first_layers_keep_nothing_and_run_only_forward(llama, engine):
 
     most, half, every = (plan("--freeze", count) for count in (LAYERS - 2, LAYERS - 6, LAYERS))
     assert time_of(half) - time_of(most) == pytest.approx(2 * (time_of(most) - time_of(every)), 0.1)
-    assert plan("--freeze", LAYERS, recompute="full")["time_us"] == every["time_us"]
+    checkpointed = plan("--freeze", LAYERS, recompute="full")
+    if engine == "transformers":
+        # Its checkpointing asks for the embeddings' gradient, so the layers run three times.
+        assert 2 < time_of(checkpointed) / time_of(every) < 3
+    else:
+        assert checkpointed["time_us"] == every["time_us"]
     llama.of(LLAMA, num_hidden_layers=2)
     assert activations_of(most) == pytest.approx(activations_of(plan()), rel=0.05)
 

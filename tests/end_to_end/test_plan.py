@@ -38,7 +38,8 @@ def test_a_search_ranks_whole_plans(planner):
     assert marks[1:] == sorted(marks[1:], reverse=True)
     assert (marks[0], marks[-1]) == (False, False)
     # Frozen layers have nothing to recompute, so these two are as quick.
-    twins = planner.reply("--freeze", LAYERS, dp=1, tp=1, pp=1, micro_batch=1)["plans"]
+    frozen = ("--engine", "megatron", "--freeze", LAYERS)
+    twins = planner.reply(*frozen, dp=1, tp=1, pp=1, micro_batch=1)["plans"]
     assert [plan["too_close_to_call"] for plan in twins] == [False, True]
 
 

@@ -75,3 +75,13 @@ def test_each_fix_of_a_pinned_plan_is_what_it_says(costctl, words, job, offered)
 def test_a_job_that_fits_gets_none(costctl, words):
     reply = costctl.json(*words("--lora", 16, "--weights", "int4"))
     assert (reply["plans"][0]["fits"], reply["fixes"]) == (True, [])
+
+
+def test_offloading_is_not_offered_past_what_hosts_have(costctl, tmp_path):
+    # 16 bytes for each of 22 billion parameters are 350 GB.
+    model = json_file(tmp_path / "deep.json", **LLAMA_8B | {"num_hidden_layers": 96})
+    job = ("plan", model, "--device", "rtx-4090", "--gpus", 1, "--dim", "seq=512")
+    assert costctl.json(*job, "--only", "offload=1")["plans"][0]["fits"]
+    error = costctl.error(*job)
+    assert "--lora" in error
+    assert "offload" not in error
